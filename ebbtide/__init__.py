@@ -1,0 +1,1 @@
+"""Memory for LLM agents that stays current and can take things back."""

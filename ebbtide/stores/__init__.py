@@ -1,0 +1,1 @@
+"""Postgres, Qdrant, the cache and the models, each behind a small class."""
