@@ -1,0 +1,98 @@
+"""What keyword search and salience need to know about a text, from the text alone."""
+
+import math
+import threading
+import unicodedata
+from dataclasses import dataclass
+
+import regex
+import Stemmer
+
+from ebbtide.domain import english
+
+# Scripts without spaces, or with particles joined to their words, are indexed by characters and pairs.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
+_TOKEN = regex.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_./:@]{_LETTER}+)*(?:\+\+|#)?)", regex.V1)
+_JOINER = regex.compile(r"[-_./:@+#]+")
+_ACCENT = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+_UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"})
+_CLITIC = regex.compile(r"\b(?:can|won|[a-z]{2,6}n)'t\b|(?<=\w)'(?:s|m|d|re|ve|ll)\b")
+_SPEAKER = regex.compile(r"([\p{Lu}\p{Lo}][\w.'-]{0,23}(?: \p{Lu}[\w.'-]{0,23})?|user|assistant)(?:: |：)")
+_SENTENCE = regex.compile(r"[^.!?\n。？！]+[.!?。？！]*")
+_NAME = regex.compile(r"(?<=[\p{Ll}\d] [\"“']?)\p{Lu}\w|\d+")
+_local = threading.local()
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    terms: tuple[str, ...]
+    length: int
+    information: float
+    """From 0, for small talk, towards 1, for a text dense with particulars."""
+    speaker: str | None
+    """A leading "Name:", folded."""
+    asks: bool
+
+
+def analyse(text: str) -> Analysis:
+    label = _SPEAKER.match(text)
+    body = text[label.end() :] if label else text
+    every = words(text)
+    terms = stems([word for word in every if word not in english.FUNCTION_WORDS] or every)
+    return Analysis(
+        terms=tuple(dict.fromkeys(terms)),
+        length=len(terms),
+        information=_information(body),
+        speaker=fold(label[1]) if label else None,
+        asks="?" in body or "？" in body,
+    )
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_UNACCENTED)
+
+
+def words(text: str) -> list[str]:
+    """Folded words. An identifier such as ORD-17 gives itself as well as its parts."""
+    text = fold(text)
+    found: list[str] = []
+    for run, word in _TOKEN.findall(_CLITIC.sub("", text) if "'" in text else text):
+        if run:
+            found += [*run, *(run[at : at + 2] for at in range(len(run) - 1))]
+        elif word.isalnum():
+            found.append(word)
+        else:
+            found += dict.fromkeys([word, *filter(None, _JOINER.split(word))])
+    return found
+
+
+def stems(folded: list[str]) -> list[str]:
+    if not hasattr(_local, "stemmer"):
+        _local.stemmer = Stemmer.Stemmer("english", 0)  # Not safe to share between threads.
+    stem = _local.stemmer.stemWord
+    return [stem(english.IRREGULAR.get(word, word)) if word.isalpha() else word for word in folded]
+
+
+_PLEASANTRIES = frozenset(stems(list(english.PLEASANTRIES)))
+
+
+def _information(body: str) -> float:
+    total = 0.0
+    seen = set(_PLEASANTRIES)
+    for sentence in _SENTENCE.findall(body):
+        said = set(words(sentence))
+        fresh = set(stems(list(said - english.FUNCTION_WORDS))) - seen
+        seen |= fresh
+        worth: float = len(fresh) + len(_NAME.findall(sentence)) + 2 * bool(said & english.TIME_WORDS)
+        if sentence.endswith(("?", "？")):
+            worth *= 0.2
+        elif said & english.FIRST_PERSON:
+            worth *= 1.5
+        elif said & english.SECOND_PERSON:
+            worth *= 0.4
+        total += worth
+    return 1 - math.exp(-total / 15)
