@@ -1,0 +1,256 @@
+"""The vector index: one code path, through qdrant-client, for a Qdrant server and the local service."""
+
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
+from uuid import UUID
+
+import httpx
+from qdrant_client import QdrantClient, models
+from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
+
+from ebbtide.errors import ConfigurationError, EbbtideError, InvalidInput, NotFound, Unavailable
+
+REQUEST_TIMEOUT_S = 20
+# Far below a request's 32 MB at any usual width, and short enough not to hold up searches.
+POINTS_PER_REQUEST = 256
+IDS_PER_REQUEST = 2000
+MAX_SCRUB_REQUESTS = 10_000
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Point:
+    id: UUID
+    scope_id: UUID
+    shelf: int
+    vector: Sequence[int] = field(repr=False)
+
+
+class VectorIndex:
+    def __init__(self, client: QdrantClient) -> None:
+        self._client = client
+
+    @classmethod
+    def connect(cls, url: str, api_key: str | None = None, ca_file: Path | None = None) -> Self:
+        """Makes no network call."""
+        try:
+            parts = urlsplit(url)
+            local = parts.hostname in ("127.0.0.1", "localhost", "::1")
+            verify: ssl.SSLContext | bool = True
+            if ca_file:
+                verify = ssl.create_default_context(cafile=ca_file)
+            elif parts.scheme == "http":
+                verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # unused, so spare loading the roots
+            client = QdrantClient(
+                url=url,
+                # As `api_key`, it draws a warning about plain HTTP, which on loopback is no risk.
+                api_key=None if local else api_key,
+                headers={"api-key": api_key} if local and api_key else None,
+                timeout=REQUEST_TIMEOUT_S,
+                check_compatibility=False,
+                # Ebbtide sends only numbers. This skips a search of each request for text to embed.
+                cloud_inference=True,
+                # The client's default for loopback is a new connection for every request.
+                limits=httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4),
+                trust_env=not local,  # a proxy cannot reach this machine's loopback
+                verify=verify,
+            )
+        except ValueError:
+            raise ConfigurationError("EBBTIDE_QDRANT_URL must look like https://host:6333.") from None
+        except OSError:
+            raise ConfigurationError("EBBTIDE_QDRANT_CA_FILE must name a readable PEM file.") from None
+        return cls(client)
+
+    def ensure(self, collection: str, dimensions: int) -> None:
+        indexes: dict[str, Any] = {
+            "scope_id": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
+            "shelf": models.PayloadSchemaType.INTEGER,
+            "scope_shelf": models.PayloadSchemaType.KEYWORD,
+        }
+        with _translated_errors():
+            if not self._client.collection_exists(collection):
+                vectors = models.VectorParams(size=dimensions, distance=models.Distance.COSINE)
+                try:
+                    self._client.create_collection(collection, vectors)
+                except UnexpectedResponse:
+                    if not self._client.collection_exists(collection):  # else another worker won the race
+                        raise
+            for name, schema in indexes.items():
+                self._client.create_payload_index(collection, name, schema, wait=True)
+
+    def drop(self, collection: str) -> None:
+        with _translated_errors():
+            self._client.delete_collection(collection)
+
+    def upsert(self, collection: str, points: Sequence[Point]) -> None:
+        with _translated_errors():
+            for batch in _batches(points, POINTS_PER_REQUEST):
+                self._client.upsert(collection, [_struct(point) for point in batch], wait=True)
+
+    def delete(self, collection: str, ids: Sequence[UUID]) -> None:
+        with _translated_errors():
+            for batch in _batches(ids, IDS_PER_REQUEST):
+                selector = models.PointIdsList(points=[str(id_) for id_ in batch])
+                self._client.delete(collection, selector, wait=True)
+
+    def search(
+        self, collection: str, scope_id: UUID, vector: Sequence[int], *, shelves: Sequence[int], limit: int
+    ) -> list[tuple[UUID, float]]:
+        """The nearest points by cosine, best first. Exact, not approximate."""
+        return self.search_many(collection, scope_id, [vector], shelves=shelves, limit=limit)[0]
+
+    def search_many(
+        self,
+        collection: str,
+        scope_id: UUID,
+        vectors: Sequence[Sequence[int]],
+        *,
+        shelves: Sequence[int],
+        limit: int,
+    ) -> list[list[tuple[UUID, float]]]:
+        if not shelves or limit < 1:
+            return [[] for _ in vectors]
+        # Two conditions would walk the whole scope, or the whole shelf. One on the pair walks neither.
+        match = models.MatchAny(any=[_scope_shelf(scope_id, shelf) for shelf in shelves])
+        where = models.Filter(must=[models.FieldCondition(key="scope_shelf", match=match)])
+        exact = models.SearchParams(exact=True)
+        results: list[list[tuple[UUID, float]]] = []
+        with _translated_errors():
+            for batch in _batches(vectors, POINTS_PER_REQUEST):
+                requests = [
+                    models.QueryRequest(query=_floats(vector), filter=where, params=exact, limit=limit)
+                    for vector in batch
+                ]
+                for response in self._client.query_batch_points(collection, requests):
+                    results.append([(UUID(str(hit.id)), hit.score) for hit in response.points])
+        return results
+
+    def shelves(self, collection: str, ids: Sequence[UUID]) -> dict[UUID, int]:
+        """Which of `ids` exist, and on what shelf."""
+        with _translated_errors():
+            rows = [
+                _row(record)
+                for batch in _batches(ids, IDS_PER_REQUEST)
+                for record in self._client.retrieve(collection, [str(id_) for id_ in batch])
+            ]
+        return {id_: shelf for id_, _, shelf in rows}
+
+    def page(
+        self, collection: str, scope_id: UUID | None, after: UUID | None, limit: int
+    ) -> list[tuple[UUID, UUID, int]]:
+        """(id, scope id, shelf) in id order, strictly after `after`."""
+        with _translated_errors():
+            # Qdrant's offset is inclusive, and the point it names may be gone.
+            records, _ = self._client.scroll(
+                collection, _in_scope(scope_id), limit=limit + 1, offset=str(after) if after else None
+            )
+        return [row for row in map(_row, records) if row[0] != after][:limit]
+
+    def count(self, collection: str, scope_id: UUID | None = None) -> int:
+        with _translated_errors():
+            return self._client.count(collection, _in_scope(scope_id), exact=True).count
+
+    def scrub(self) -> bool:
+        """Clear the local service's files of all that was deleted or overwritten before this call.
+
+        False on a Qdrant server, whose files are out of reach. It copies each changed collection, so call
+        it once after many deletions.
+        """
+        try:
+            api = self._client.http.client
+        except NotImplementedError:  # qdrant-client's in-process mode
+            return False
+        before_ns = None
+        with _translated_errors():
+            for _ in range(MAX_SCRUB_REQUESTS):
+                try:
+                    progress = api.request(
+                        type_=dict[str, Any],
+                        method="POST",
+                        url="/ebbtide/scrub",
+                        json={"before_ns": before_ns},
+                    )["result"]
+                except UnexpectedResponse as error:
+                    if error.status_code in (403, 404, 405):
+                        return False
+                    raise
+                if progress["done"]:
+                    return True
+                before_ns = progress["before_ns"]
+        return False
+
+    def ping(self) -> None:
+        with _translated_errors():
+            self._client.get_collections()
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def _floats(vector: Sequence[int]) -> list[float]:
+    return list(map(float, vector))
+
+
+def _scope_shelf(scope_id: UUID, shelf: int) -> str:
+    return f"{scope_id}/{shelf:d}"
+
+
+def _struct(point: Point) -> models.PointStruct:
+    payload = {
+        "scope_id": str(point.scope_id),
+        "shelf": int(point.shelf),
+        "scope_shelf": _scope_shelf(point.scope_id, point.shelf),
+    }
+    return models.PointStruct(id=str(point.id), vector=_floats(point.vector), payload=payload)
+
+
+def _row(record: models.Record) -> tuple[UUID, UUID, int]:
+    payload = record.payload or {}
+    return UUID(str(record.id)), UUID(payload["scope_id"]), payload["shelf"]
+
+
+def _in_scope(scope_id: UUID | None) -> models.Filter | None:
+    if scope_id is None:
+        return None
+    match = models.MatchValue(value=str(scope_id))
+    return models.Filter(must=[models.FieldCondition(key="scope_id", match=match)])
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    """Qdrant's and pydantic's messages can quote a vector, so none is passed on."""
+    try:
+        yield
+    except (ResponseHandlingException, ResourceExhaustedResponse):
+        raise Unavailable("Qdrant") from None
+    except UnexpectedResponse as error:
+        raise _error_for(error.status_code or 500) from None
+    except ValueError as error:  # from the client's own checks, and its in-process mode
+        missing = str(error).startswith("Collection ") and "not found" in str(error)
+        raise _error_for(404 if missing else 400) from None
+
+
+def _error_for(status: int) -> EbbtideError:
+    if status == 404:
+        return NotFound("The vector collection does not exist. Start a worker, or run `ebbtide reindex`.")
+    if status in (401, 403):
+        return ConfigurationError("Qdrant refused the API key. Check EBBTIDE_QDRANT_API_KEY.")
+    if status in (400, 413, 422):
+        return InvalidInput(
+            "Qdrant refused the request. Check that the embedder's width is the collection's."
+        )
+    return Unavailable("Qdrant")
