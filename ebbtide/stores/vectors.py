@@ -13,6 +13,7 @@ from uuid import UUID
 import httpx
 from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.http import SyncApis
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from ebbtide.errors import ConfigurationError, EbbtideError, InvalidInput, NotFound, Unavailable
@@ -37,6 +38,10 @@ class Point:
 class VectorIndex:
     def __init__(self, client: QdrantClient) -> None:
         self._client = client
+        try:
+            self._rest: SyncApis[Any] | None = client.http
+        except NotImplementedError:  # qdrant-client's in-process mode
+            self._rest = None
 
     @classmethod
     def connect(cls, url: str, api_key: str | None = None, ca_file: Path | None = None) -> Self:
@@ -129,7 +134,7 @@ class VectorIndex:
                     models.QueryRequest(query=_floats(vector), filter=where, params=exact, limit=limit)
                     for vector in batch
                 ]
-                for response in self._client.query_batch_points(collection, requests):
+                for response in self._query(collection, requests):
                     results.append([(UUID(str(hit.id)), hit.score) for hit in response.points])
         return results
 
@@ -164,15 +169,13 @@ class VectorIndex:
         False on a Qdrant server, whose files are out of reach. It copies each changed collection, so call
         it once after many deletions.
         """
-        try:
-            api = self._client.http.client
-        except NotImplementedError:  # qdrant-client's in-process mode
+        if self._rest is None:
             return False
         before_ns = None
         with _translated_errors():
             for _ in range(MAX_SCRUB_REQUESTS):
                 try:
-                    progress = api.request(
+                    progress = self._rest.client.request(
                         type_=dict[str, Any],
                         method="POST",
                         url="/ebbtide/scrub",
@@ -193,6 +196,13 @@ class VectorIndex:
 
     def close(self) -> None:
         self._client.close()
+
+    def _query(self, collection: str, requests: list[models.QueryRequest]) -> list[models.QueryResponse]:
+        if self._rest is None:
+            return self._client.query_batch_points(collection, requests)
+        # The same call one layer down, without the deep copy of each vector that slows it by half.
+        batch = models.QueryRequestBatch(searches=requests)
+        return self._rest.search_api.query_batch_points(collection, query_request_batch=batch).result or []
 
 
 def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:

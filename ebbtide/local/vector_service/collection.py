@@ -1,11 +1,12 @@
 """A collection: durable writes to one shard, and scrubbing by copying that shard's live points.
 
-Edge's own optimize() would stop every search for as long as it ran, and skips a segment whose points were
-only overwritten. A copy can be made in small steps, and holds nothing but what a query can see.
+Edge's own optimize() would stop every search for as long as it ran. A copy can be made in small steps, and
+holds nothing but what a query can see.
 """
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -14,6 +15,7 @@ import qdrant_edge as edge
 
 from ebbtide.local.files import write_private
 from ebbtide.local.vector_service import translate
+from ebbtide.local.vector_service.refusal import Refusal
 from ebbtide.local.vector_service.shard import Shard
 
 MANIFEST = "collection.json"
@@ -43,12 +45,13 @@ class Collection:
     def load(cls, folder: Path) -> Self:
         saved = json.loads((folder / MANIFEST).read_bytes())
         collection = cls(folder, Shard.load(folder / saved["shard"]), saved["dimensions"], saved["indexes"])
-        for path in list(folder.iterdir()):
-            if path.suffix == ".redo":
-                collection.shard.mark_dirty()
+        for path in list(folder.glob("*.redo")):
+            collection.shard.mark_dirty()
+            with suppress(Refusal):  # cut short, so the write never began
                 collection.write(path.stem, path.read_bytes())
-            elif path.is_file() and path.name != MANIFEST:
-                path.unlink(missing_ok=True)
+        for path in list(folder.iterdir()):
+            if path.is_file() and path.name != MANIFEST:
+                path.unlink()
         for path in collection.unused_folders():
             shutil.rmtree(path)
         return collection
@@ -59,17 +62,15 @@ class Collection:
         if kind == "index":
             field, operation = translate.index(body)
             if self._indexes.get(field) == body.decode():
-                (self.folder / "index.redo").unlink(missing_ok=True)
                 return
         else:
             ids, operation = (
                 translate.upsert(body, self.dimensions) if kind == "upsert" else translate.delete(body)
             )
         # Edge flushes vectors, payloads, indexes and ids one after another, so a kill can tear a write.
-        draft, redo = self.folder / "draft", self.folder / f"{kind}.redo"
+        redo = self.folder / f"{kind}.redo"
         try:
-            draft.write_bytes(body)
-            draft.replace(redo)
+            redo.write_bytes(body)
             self.shard.change(ids, operation)
             self.shard.engine.flush()
             if self._copy:
@@ -82,7 +83,6 @@ class Collection:
             self.shard.mark_dirty()
             raise
         finally:
-            draft.unlink(missing_ok=True)
             redo.unlink(missing_ok=True)
 
     def is_dirty(self, before_ns: int) -> bool:

@@ -85,7 +85,8 @@ async def scrub(catalog: Catalog, _: str, body: bytes) -> object:
 
 def _search(collection: Collection, request: models.QueryRequest) -> object:
     hits = collection.shard.engine.query(translate.query(request, collection.dimensions))
-    return {"points": [_record(hit) | {"version": hit.version, "score": hit.score} for hit in hits]}
+    describe = _record if request.with_payload or request.with_vector else lambda hit: {"id": hit.id}
+    return {"points": [{**describe(hit), "version": hit.version, "score": hit.score} for hit in hits]}
 
 
 def _record(point: Any) -> dict[str, object]:

@@ -1,10 +1,10 @@
 """From qdrant-client's request models to Edge's. Whatever is not translated is refused, never ignored."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 from uuid import UUID
 
-import numpy as np
 import qdrant_edge as edge
 from pydantic import BaseModel, ValidationError
 from qdrant_client import models
@@ -13,7 +13,7 @@ from ebbtide.local.vector_service.refusal import Refusal
 
 MAX_LIMIT = 100_000
 MAX_DIMENSIONS = 65_536
-MAX_COMPONENT = 1e15  # the sum of the squares must fit a float32
+MAX_NORM = 1e18  # its square must fit a float32
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -127,7 +127,7 @@ def _limit(limit: int | None) -> int:
 def _vector(vector: object, size: int) -> list[float]:
     if not isinstance(vector, list) or len(vector) != size or not isinstance(vector[0], float):
         raise Refusal(400, f"A vector must be a list of {size} numbers.")
-    if not np.abs(vector).max() < MAX_COMPONENT:
+    if not math.hypot(*vector) < MAX_NORM:
         raise Refusal(400, "A vector holds a number that is too large, or is not a number.")
     return vector
 
