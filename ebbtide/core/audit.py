@@ -1,0 +1,106 @@
+"""The audit trail: a row for each activity attempt, each hashed together with the row before."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from psycopg.types.json import Jsonb
+
+from ebbtide.core.runtime import Runtime
+from ebbtide.domain.records import AuditRow
+
+_CHAIN_LOCK = 0xEBB1
+_PAGE = 1_000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    workflow_id: str
+    run_id: str
+    activity_id: str
+    activity: str
+    attempt: int
+    scope_ids: list[UUID]
+    policy_version: str
+    outcome: str
+    error_code: str | None = None
+    duration_ms: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ChainCheck:
+    """`broken_at` is the id of the earliest row that was altered, removed or slipped in."""
+
+    rows: int
+    broken_at: int | None
+
+
+def append(rt: Runtime, attempt: Attempt) -> None:
+    """Add the attempt, after a `lost` row for each earlier one that died before it could report."""
+    with rt.db.transaction() as sql:
+        sql.execute("SELECT pg_advisory_xact_lock(%(lock)s)", lock=_CHAIN_LOCK)
+        reported = sql.value(
+            "SELECT coalesce(max(attempt), 0) FROM audit WHERE run_id = %(run)s AND activity_id = %(activity)s",
+            run=attempt.run_id,
+            activity=attempt.activity_id,
+        )
+        row_id, previous = sql.row("SELECT id, hash FROM audit ORDER BY id DESC LIMIT 1") or (0, b"")
+        lost = replace(attempt, outcome="lost", error_code=None, duration_ms=0, counts={})
+        for number in range(reported + 1, attempt.attempt + 1):
+            row_id += 1
+            row = asdict(attempt if number == attempt.attempt else replace(lost, attempt=number))
+            row |= {"id": row_id, "at": datetime.now(UTC)}
+            previous = _hash(previous, row)
+            row |= {"hash": previous, "counts": Jsonb(row["counts"])}
+            values = ", ".join(f"%({name})s" for name in row)
+            sql.execute(f"INSERT INTO audit ({', '.join(row)}) VALUES ({values})", **row)
+
+
+def rows(rt: Runtime, scope_id: UUID | None = None) -> Iterator[AuditRow]:
+    """The attempts that touched a scope, or all of them, from the oldest on."""
+    for row in _scan(rt, scope_id):
+        yield AuditRow(**{name: getattr(row, name) for name in AuditRow.__dataclass_fields__})
+
+
+def verify(rt: Runtime) -> ChainCheck:
+    """Recompute every hash, and check that the rows which receipts name are still there."""
+    count, previous = 0, b""
+    for count, row in enumerate(_scan(rt, None), start=1):
+        fields = row._asdict()
+        previous = _hash(previous, {name: value for name, value in fields.items() if name != "hash"})
+        if row.id != count or row.hash != previous:
+            return ChainCheck(count, count)
+    with rt.db.connect() as sql:
+        missing = sql.value(
+            """SELECT min(row_id) FROM (
+                   SELECT (receipt ->> 'audit_row')::bigint AS row_id, decode(receipt ->> 'audit_hash', 'hex') AS hash
+                   FROM retraction WHERE receipt IS NOT NULL) r
+               WHERE row_id > 0 AND NOT EXISTS (SELECT FROM audit a WHERE a.id = r.row_id AND a.hash = r.hash)"""
+        )
+    return ChainCheck(count, None if missing is None else min(missing, count + 1))
+
+
+def _scan(rt: Runtime, scope_id: UUID | None) -> Iterator[Any]:
+    touched = "true" if scope_id is None else "scope_ids @> ARRAY[%(scope)s::uuid]"
+    after = -1
+    while True:
+        with rt.db.connect() as sql:
+            page = sql.rows(
+                f"SELECT * FROM audit WHERE id > %(after)s AND {touched} ORDER BY id LIMIT {_PAGE}",
+                after=after,
+                scope=scope_id,
+            )
+        yield from page
+        if len(page) < _PAGE:
+            return
+        after = page[-1].id
+
+
+def _hash(previous: bytes, row: Mapping[str, Any]) -> bytes:
+    fields = {**row, "at": row["at"].astimezone(UTC).isoformat()}
+    return hashlib.sha256(previous + json.dumps(fields, sort_keys=True, default=str).encode()).digest()

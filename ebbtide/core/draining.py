@@ -1,0 +1,96 @@
+"""One batch of the write workflow: embed, index, detect change, regenerate, relieve pressure."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from uuid import UUID
+
+import structlog
+
+from ebbtide.core import detection, failures, indexing, outbox, regeneration
+from ebbtide.core.nightly import pressure
+from ebbtide.core.outbox import Entry
+from ebbtide.core.runtime import Runtime
+
+log = structlog.get_logger()
+
+# Detection and regeneration run a model a row. Past this they yield, so that new writes get indexed.
+_SLOW_WORK_S = 2.0
+
+
+def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
+    """Work off one batch of these scopes' outbox. The counts are empty when nothing was due."""
+    with rt.db.connect() as sql:
+        entries = outbox.claim(sql, scope_ids)
+    counts: Counter[str] = Counter()
+    indexed = _index(rt, [entry for entry in entries if entry.task != "regenerate"], counts)
+    with rt.db.connect() as sql:
+        outbox.finish(sql, [entry for entry in indexed if entry.task == "index"])
+    slow = [entry for entry in indexed if entry.task == "detect"] + [
+        e for e in entries if e.task == "regenerate"
+    ]
+    deadline = time.monotonic() + _SLOW_WORK_S
+    for entry in _in_turns(slow):
+        counts[attempt(rt, entry)] += 1
+        if time.monotonic() > deadline:
+            break
+    for scope_id in {entry.scope_id for entry in indexed}:
+        counts["demoted"] += pressure.relieve_after_write(rt, scope_id)
+    return +counts
+
+
+def attempt(rt: Runtime, entry: Entry) -> str:
+    """Detect or regenerate for one entry. A model's outage postpones that entry and stops nothing else."""
+    work: Callable[[Runtime, UUID, UUID], None] = (
+        detection.detect if entry.task == "detect" else regeneration.regenerate
+    )
+    try:
+        work(rt, entry.scope_id, entry.memory_id)
+    except Exception as error:
+        _postpone(rt, entry, error)
+        return "postponed"
+    with rt.db.connect() as sql:
+        outbox.finish(sql, [entry])
+    return "examined" if entry.task == "detect" else "regenerated"
+
+
+def _index(rt: Runtime, entries: list[Entry], counts: Counter[str]) -> list[Entry]:
+    """Index the entries, halving a batch that fails until the row at fault stands alone."""
+    if not entries:
+        return []
+    try:
+        indexing.index(rt, list({entry.memory_id for entry in entries}))
+    except failures.OUTAGES:
+        raise
+    except Exception as error:
+        if len(entries) > 1:
+            half = len(entries) // 2
+            return _index(rt, entries[:half], counts) + _index(rt, entries[half:], counts)
+        _postpone(rt, entries[0], error)
+        counts["postponed"] += 1
+        return []
+    counts["indexed"] += len(entries)
+    return entries
+
+
+def _in_turns(entries: list[Entry]) -> list[Entry]:
+    """Each scope's oldest, then each scope's next, and so on."""
+    places: Counter[UUID] = Counter()
+    turn = {}
+    for entry in sorted(entries, key=lambda each: each.id):
+        places[entry.scope_id] += 1
+        turn[entry] = places[entry.scope_id]
+    return sorted(turn, key=turn.__getitem__)
+
+
+def _postpone(rt: Runtime, entry: Entry, error: Exception) -> None:
+    code = failures.code_of(error)
+    log.warning(
+        "postponed",
+        task=entry.task,
+        memory_id=str(entry.memory_id),
+        code=code,
+        origin=failures.origin_of(error),
+    )
+    with rt.db.connect() as sql:
+        outbox.postpone(sql, entry, code, outage=isinstance(error, failures.OUTAGES))

@@ -1,0 +1,48 @@
+"""Embedding memories into every vector space in use, and passing the vectors on to Qdrant."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from ebbtide.core import mirror, spaces
+from ebbtide.core.runtime import Runtime, Space
+
+
+def index(rt: Runtime, ids: Sequence[UUID]) -> None:
+    with rt.db.connect() as sql:
+        in_use = spaces.in_use(sql)
+    for space in in_use:
+        embed(rt, space, ids)
+    mirror.everywhere(rt, ids)
+
+
+def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
+    """Store a vector for each of the memories that lacks one in this space."""
+    with rt.db.connect() as sql:
+        rows = sql.rows(
+            """SELECT m.id, m.scope_id, c.text FROM visible m, LATERAL (
+                   SELECT text FROM content WHERE scope_id = m.scope_id AND seq = m.seq OFFSET 0) c
+               WHERE m.id = ANY(%(ids)s) AND m.kind <> 'cache' AND NOT EXISTS (
+                   SELECT FROM embedding WHERE scope_id = m.scope_id AND seq = m.seq AND space_id = %(space)s OFFSET 0)""",
+            ids=list(ids),
+            space=space.id,
+        )
+    if not rows:
+        return 0
+    vectors = rt.embedder(space).embed([row.text for row in rows])
+    with rt.db.transaction() as sql:
+        # Under the scopes' locks, taken in one order, so that no vector is stored after its text is erased.
+        sql.execute(
+            "SELECT FROM scope WHERE id = ANY(%(scopes)s) ORDER BY id FOR NO KEY UPDATE",
+            scopes=list({row.scope_id for row in rows}),
+        )
+        sql.execute(
+            """INSERT INTO embedding (scope_id, seq, space_id, vector)
+               SELECT m.scope_id, m.seq, %(space)s, v.vector
+               FROM unnest(%(ids)s::uuid[], %(vectors)s::bytea[]) v (id, vector), LATERAL (
+                   SELECT scope_id, seq FROM memory WHERE id = v.id AND erased_at IS NULL OFFSET 0) m
+               ON CONFLICT DO NOTHING""",
+            ids=[row.id for row in rows],
+            vectors=[vector.tobytes() for vector in vectors],
+            space=space.id,
+        )
+    return len(rows)

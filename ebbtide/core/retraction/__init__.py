@@ -1,0 +1,1 @@
+"""The steps of the retraction saga. Each may be run again."""

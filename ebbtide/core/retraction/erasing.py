@@ -1,0 +1,110 @@
+"""After the commit: sorting a page of held memories, erasing it, and writing mixed conclusions again."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from ebbtide.core import draining, erasure, proposals, restoring, states, writing
+from ebbtide.core.outbox import Entry
+from ebbtide.core.reading import LIVE
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import View, locked
+from ebbtide.domain.retraction import MAX_LISTED, Held, sort_page
+from ebbtide.stores.ledger import Erasure
+
+# The saga regenerates these itself. The write workflow takes over if it does not get to them.
+_HEAD_START_S = 30
+
+_UNSORTED = f"""
+SELECT m.id, h.target, m.erased_at IS NOT NULL AS tombstone, m.kind = 'cache' AS cache_entry, m.strategy,
+    m.status = 'active' AND {LIVE} AS current, s.source_count, coalesce(s.standing, '{{}}') AS standing
+FROM hold h, LATERAL (SELECT * FROM memory WHERE id = h.memory_id OFFSET 0) m, LATERAL (
+    SELECT count(*) AS source_count, array_agg(e.source_id ORDER BY e.position) FILTER (
+        WHERE (SELECT erased_at IS NULL FROM memory WHERE id = e.source_id)) AS standing
+    FROM edge e WHERE e.memory_id = m.id AND NOT h.target) s
+WHERE h.retraction_id = %(id)s AND h.seq BETWEEN %(first)s AND %(last)s AND h.fate IS NULL ORDER BY h.seq
+"""
+
+
+def erase_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
+    bounds = {"id": saga.id, "first": page[0].seq, "last": page[-1].seq}
+    with locked(rt, saga.scope_id) as tx:
+        rows = tx.rows(_UNSORTED, **bounds)
+        fates = sort_page((_held(rt, row) for row in rows), saga.reason)
+        _apply(tx, saga, fates)
+        tx.execute(
+            """UPDATE hold h SET fate = f.fate, active = f.fate <> 'kept'
+               FROM unnest(%(seqs)s::bigint[], %(fates)s::text[]) f (seq, fate)
+               WHERE h.retraction_id = %(id)s AND h.seq = f.seq""",
+            id=saga.id,
+            seqs=[hold.seq for hold in page if hold.id in fates],
+            fates=[fates[hold.id][0] for hold in page if hold.id in fates],
+        )
+        gone = tx.column(
+            """SELECT memory_id FROM hold
+               WHERE retraction_id = %(id)s AND seq BETWEEN %(first)s AND %(last)s AND fate <> 'kept'""",
+            **bounds,
+        )
+    # A crash before this line repeats the page, and with it this line.
+    rt.ledger.append(Erasure(saga.scope_id, saga.reason, gone, whole_scope=saga.cutoff is not None))
+    restoring.catch_up(rt)
+
+
+def recompute_next(rt: Runtime, saga: Any, after: int) -> list[int]:
+    """Regenerate the next mixed conclusion. After one that must wait, leave the rest to the write workflow."""
+    waiting = """FROM hold h, LATERAL (
+                     SELECT * FROM outbox WHERE memory_id = h.memory_id AND task = 'regenerate' OFFSET 0) o
+                 WHERE h.retraction_id = %(id)s AND h.seq > %(after)s AND h.fate = 'regenerate'"""
+    with rt.db.connect() as sql:
+        row = sql.row(
+            f"SELECT h.seq, o.id, h.memory_id {waiting} ORDER BY h.seq LIMIT 1", id=saga.id, after=after
+        )
+    if row is None:
+        return []
+    if draining.attempt(rt, Entry(row.id, saga.scope_id, row.memory_id, "regenerate")) != "postponed":
+        return [row.seq]
+    with rt.db.connect() as sql:
+        sql.execute(
+            f"UPDATE outbox SET not_before = now() WHERE id = ANY(ARRAY(SELECT o.id {waiting}))",
+            id=saga.id,
+            after=row.seq,
+        )
+    return []
+
+
+def _held(rt: Runtime, row: Any) -> Held:
+    fields = row._asdict()
+    return Held(regenerable=rt.extensions.strategy_for(fields.pop("strategy")) is not None, **fields)
+
+
+def _apply(tx: View, saga: Any, fates: dict[UUID, Any]) -> None:
+    def having(*wanted: str) -> list[UUID]:
+        return [each for each, (fate, _) in fates.items() if fate in wanted]
+
+    erasure.erase(tx, having("erased", "regenerate", "unsupported"), saga.reason, saga.id)
+    # Another retraction may be about to regenerate a tombstone. That is right unless it is itself a target.
+    targets = tx.column(
+        "SELECT memory_id FROM hold WHERE memory_id = ANY(%(ids)s) AND active AND retraction_id = %(id)s AND target",
+        ids=having("gone"),
+        id=saga.id,
+    )
+    erasure.erase(tx, targets, saga.reason, saga.id)
+    states.enqueue(tx, having("regenerate"), "regenerate", _HEAD_START_S)
+    for each in having("unsupported"):
+        detail = {"retraction": saga.id, "sources": fates[each][1][:MAX_LISTED]}
+        proposals.propose(tx, "rederive", each, "source-retracted", detail=detail)
+    for each in having("kept"):
+        _keep(tx, saga, each, fates[each][1])
+    states.enqueue(tx, having("kept"), "index")
+
+
+def _keep(tx: View, saga: Any, memory_id: UUID, survivors: list[UUID]) -> None:
+    """Lower its confidence by as much as its support fell, and list it for review."""
+    old = tx.row("SELECT confidence, roots FROM memory WHERE id = %(id)s", id=memory_id)
+    roots, support = writing.weigh(tx, survivors)
+    before = writing.support(tx, old.roots)
+    confidence = round(old.confidence * min(1.0, support / before), 4) if before else old.confidence
+    detail = {"retraction": saga.id, "confidence_before": old.confidence}
+    tx.execute("UPDATE memory SET roots = %(roots)s::bigint[] WHERE id = %(id)s", roots=roots, id=memory_id)
+    states.change(tx, [memory_id], "reweighed", "source-incorrect", detail, confidence=confidence)
+    proposals.propose(tx, "review", memory_id, "source-incorrect", detail=detail)

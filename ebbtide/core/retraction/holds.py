@@ -1,0 +1,164 @@
+"""The caller's side of a retraction: the hold, and the undo, approval and retry that may follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID, uuid4
+
+from psycopg.types.json import Jsonb
+
+from ebbtide.core import explaining, proposals, reading, states
+from ebbtide.core.scopes import View
+from ebbtide.domain.retraction import MAX_LISTED, Plan, Reason
+from ebbtide.errors import NotFound, Refused, TooLate
+
+_CLOSURE = (
+    explaining.walk("SELECT unnest(%(targets)s::uuid[])", down=True)
+    + """,
+closure AS MATERIALIZED (
+    SELECT m.*, reached.id IN (SELECT unnest(%(targets)s::uuid[])) AS target FROM reached, LATERAL (
+        SELECT id, seq, kind, erased_at IS NULL AS alive FROM memory WHERE id = reached.id OFFSET 0) m)"""
+)
+_HOLD = """,
+held AS (INSERT INTO hold (retraction_id, seq, memory_id, target) SELECT %(id)s, seq, id, target FROM closure)"""
+_SUMMARY = f"""
+SELECT ARRAY(SELECT id::text FROM closure WHERE target ORDER BY seq LIMIT {MAX_LISTED}),
+    ARRAY(SELECT id::text FROM closure WHERE alive AND NOT target ORDER BY seq LIMIT {MAX_LISTED}),
+    count(*) FILTER (WHERE target), count(*) FILTER (WHERE alive AND NOT target),
+    (SELECT count(DISTINCT memory_id) FROM (
+        SELECT e.memory_id FROM (
+            SELECT e.source_id, e.memory_id FROM closure, LATERAL (SELECT * FROM edge WHERE memory_id = closure.id OFFSET 0) e
+            WHERE alive AND NOT target AND kind <> 'cache') e
+        FULL JOIN closure inside ON inside.id = e.source_id WHERE inside.id IS NULL OFFSET 0) outside),
+    count(*) FILTER (WHERE alive AND kind = 'cache'),
+    coalesce(bool_or(alive AND target AND kind = 'constraint'), false)
+FROM closure
+"""
+
+
+@dataclass(frozen=True)
+class Request:
+    reason: Reason
+    ref: str | None
+    undo_window: timedelta | None
+    dry_run: bool
+
+
+def targets_of(view: View, ids: Sequence[UUID], key: str | None) -> list[UUID]:
+    """The ids, every version of the key, and the duplicates of both. Tombstones count: edges outlive content."""
+    known = set(
+        view.column("SELECT id FROM memory WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s", ids=list(ids))
+    )
+    if unknown := [each for each in ids if each not in known]:
+        raise reading.missing(unknown[0])
+    versions = []
+    if key is not None:
+        versions = view.column(
+            """SELECT id FROM memory WHERE scope_id = %(scope)s
+               AND seq = ANY(ARRAY(SELECT seq FROM content WHERE scope_id = %(scope)s AND key = %(key)s))""",
+            key=key,
+        )
+        if not versions:
+            raise NotFound("No memory in this scope has that key.")
+    return states.with_duplicates(view, [*ids, *versions])
+
+
+def hold(tx: View, targets: list[UUID], request: Request) -> tuple[UUID, Plan]:
+    """Hide the targets and all that descends from them. A dry run gives the plan and changes nothing."""
+    retraction_id = uuid4()
+    plan = Plan(
+        *tx.row(_CLOSURE + ("" if request.dry_run else _HOLD) + _SUMMARY, targets=targets, id=retraction_id)
+    )
+    if not request.dry_run:
+        _open(tx, retraction_id, plan, request, cutoff=None)
+        if plan.needs_approval:
+            constraint = tx.value(
+                "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND kind = 'constraint'", ids=targets
+            )
+            proposals.propose(
+                tx, "retract", constraint, "constraint-needs-approval", detail={"retraction": retraction_id}
+            )
+    return retraction_id, plan
+
+
+def hold_all(tx: View, request: Request) -> tuple[UUID, Plan]:
+    """Hide all that the scope has so far. It singles out no constraint, so it waits for no approval."""
+    retraction_id = uuid4()
+    alive = "FROM memory WHERE scope_id = %(scope)s AND erased_at IS NULL"
+    listed = tx.column(f"SELECT id::text {alive} AND kind <> 'cache' ORDER BY seq LIMIT {MAX_LISTED}")
+    memories, entries = tx.row(
+        f"SELECT count(*) FILTER (WHERE kind <> 'cache'), count(*) FILTER (WHERE kind = 'cache') {alive}"
+    )
+    plan = Plan(listed, [], memories, 0, 0, entries, False)
+    if not request.dry_run:
+        tx.execute("UPDATE scope SET hidden_upto = last_seq WHERE id = %(scope)s")
+        _open(tx, retraction_id, plan, request, cutoff=tx.last_seq)
+    return retraction_id, plan
+
+
+def undo(tx: View, retraction_id: UUID) -> None:
+    """Release this retraction's holds. It competes with the commit for the same row."""
+    state = tx.value("SELECT state FROM retraction WHERE id = %(id)s", id=retraction_id)
+    if state == "undone":
+        return
+    undone = tx.value(
+        """UPDATE retraction SET state = 'undone', settled = false, error_code = NULL
+           WHERE id = %(id)s AND committed_at IS NULL RETURNING true""",
+        id=retraction_id,
+    )
+    if not undone:
+        raise TooLate(f"Retraction {retraction_id} has passed its point of no return.")
+    tx.execute(
+        """WITH released AS (UPDATE hold SET active = false WHERE retraction_id = %(id)s RETURNING memory_id)
+           INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, memory_id, 'index' FROM released""",
+        id=retraction_id,
+    )
+    tx.execute(
+        """UPDATE scope SET hidden_upto = (
+               SELECT coalesce(max(cutoff), 0) FROM retraction WHERE scope_id = %(scope)s AND state <> 'undone')
+           WHERE id = %(scope)s"""
+    )
+    tx.execute(
+        """UPDATE proposal SET state = 'withdrawn', decided_at = %(now)s
+           WHERE scope_id = %(scope)s AND state = 'open' AND detail ->> 'retraction' = %(id)s""",
+        id=str(retraction_id),
+    )
+
+
+def approve(tx: View, retraction_id: UUID) -> None:
+    tx.execute(
+        """UPDATE retraction SET needs_approval = false,
+               state = CASE state WHEN 'awaiting_approval' THEN 'waiting' ELSE state END WHERE id = %(id)s""",
+        id=retraction_id,
+    )
+
+
+def retry(tx: View, retraction_id: UUID) -> None:
+    """Resume a saga that failed, or an undo whose compensation did."""
+    resumed = tx.value(
+        """UPDATE retraction SET settled = false, error_code = NULL,
+               state = CASE WHEN state = 'undone' THEN state WHEN committed_at IS NULL THEN 'held' ELSE 'committed' END
+           WHERE id = %(id)s AND error_code IS NOT NULL RETURNING true""",
+        id=retraction_id,
+    )
+    if not resumed:
+        raise Refused(f"Retraction {retraction_id} has not failed, so there is nothing to retry.")
+
+
+def _open(tx: View, retraction_id: UUID, plan: Plan, request: Request, cutoff: int | None) -> None:
+    # The window runs on Postgres's clock, which also judges the commit.
+    tx.execute(
+        """INSERT INTO retraction (id, scope_id, state, reason, ref, cutoff, needs_approval, plan, policy_version,
+                                   created_at, undo_until)
+           VALUES (%(id)s, %(scope)s, %(state)s, %(reason)s, %(ref)s, %(cutoff)s, %(approval)s, %(plan)s, %(version)s,
+                   now(), now() + %(window)s)""",
+        id=retraction_id,
+        state="awaiting_approval" if plan.needs_approval else "held",
+        reason=request.reason,
+        ref=request.ref,
+        cutoff=cutoff,
+        approval=plan.needs_approval,
+        plan=Jsonb(vars(plan)),
+        version=tx.policy.version,
+        window=tx.policy.undo_window if request.undo_window is None else request.undo_window,
+    )

@@ -1,0 +1,110 @@
+"""A saga's row: reading it, paging through its holds, and the transitions that the workflow makes."""
+
+from typing import Any
+from uuid import UUID
+
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import locked
+from ebbtide.errors import NotFound
+
+PAGE = 500
+
+
+def load(rt: Runtime, retraction_id: UUID) -> Any:
+    with rt.db.connect() as sql:
+        row = sql.row(
+            """SELECT id, scope_id, state, settled, reason, ref, cutoff, needs_approval, lookalikes, sinks,
+                      policy_version, created_at, undo_until, committed_at, error_code,
+                      extract(epoch FROM undo_until - now())::float AS window_left_s
+               FROM retraction WHERE id = %(id)s""",
+            id=retraction_id,
+        )
+    if row is None:
+        raise NotFound(f"There is no retraction {retraction_id}. `retractions` lists them.")
+    return row
+
+
+def page(rt: Runtime, retraction_id: UUID, after: int) -> list[Any]:
+    """The next holds in order of seq, which has sources before what they led to."""
+    with rt.db.connect() as sql:
+        return sql.rows(
+            f"""SELECT h.seq, h.memory_id AS id, h.active, h.fate,
+                       (SELECT kind = 'cache' FROM memory WHERE id = h.memory_id) AS cache_entry
+                FROM hold h WHERE h.retraction_id = %(id)s AND h.seq > %(after)s ORDER BY h.seq LIMIT {PAGE}""",
+            id=retraction_id,
+            after=after,
+        )
+
+
+def enlist_sinks(rt: Runtime, retraction_id: UUID) -> None:
+    """Record this worker's sinks, so that no later step on another worker can skip one."""
+    with rt.db.connect() as sql:
+        sql.execute(
+            """UPDATE retraction SET sinks = ARRAY(SELECT DISTINCT unnest(sinks || %(names)s::text[]) ORDER BY 1)
+               WHERE id = %(id)s AND committed_at IS NULL AND NOT sinks @> %(names)s::text[]""",
+            id=retraction_id,
+            names=[sink.name for sink in rt.extensions.sinks],
+        )
+
+
+def list_holds(rt: Runtime, saga: Any, after: int) -> list[int]:
+    """Spell out a page of a `retract_all` as holds, so that its later steps are those of any retraction."""
+    with locked(rt, saga.scope_id) as tx:
+        return tx.column(
+            """WITH page AS (
+                   SELECT seq, id FROM memory WHERE scope_id = %(scope)s AND seq > %(after)s AND seq <= %(cutoff)s
+                     AND (SELECT state <> 'undone' FROM retraction WHERE id = %(id)s) ORDER BY seq LIMIT 5000),
+               held AS (INSERT INTO hold (retraction_id, seq, memory_id, target) SELECT %(id)s, seq, id, true FROM page
+                        ON CONFLICT DO NOTHING)
+               SELECT seq FROM page ORDER BY seq""",
+            id=saga.id,
+            after=after,
+            cutoff=saga.cutoff,
+        )
+
+
+def commit(rt: Runtime, retraction_id: UUID) -> None:
+    """Pass the point of no return if the window is over and nothing awaits approval. `undo` wants the same row."""
+    with rt.db.connect() as sql:
+        sql.execute(
+            """UPDATE retraction SET
+                   state = CASE WHEN needs_approval THEN 'awaiting_approval'
+                                WHEN undo_until > now() THEN 'waiting' ELSE 'committed' END,
+                   committed_at = CASE WHEN NOT needs_approval AND undo_until <= now() THEN now() END
+               WHERE id = %(id)s AND state IN ('held', 'waiting', 'awaiting_approval')""",
+            id=retraction_id,
+        )
+
+
+def fail(rt: Runtime, retraction_id: UUID, code: str) -> None:
+    """The holds stay. An undo that came meanwhile stands, and so does a receipt."""
+    with rt.db.connect() as sql:
+        sql.execute(
+            """UPDATE retraction SET error_code = %(code)s,
+                   state = CASE state WHEN 'undone' THEN state ELSE 'failed' END
+               WHERE id = %(id)s AND state <> 'completed'""",
+            id=retraction_id,
+            code=code,
+        )
+
+
+def settle(rt: Runtime, retraction_id: UUID, state: str) -> None:
+    """Tell the sweep that nothing is left to do, unless an undo or a retry has moved the state on."""
+    with rt.db.connect() as sql:
+        sql.execute(
+            "UPDATE retraction SET settled = true WHERE id = %(id)s AND state = %(state)s",
+            id=retraction_id,
+            state=state,
+        )
+
+
+def unsettled(rt: Runtime, limit: int) -> list[Any]:
+    """Sagas that should be moving now."""
+    with rt.db.connect() as sql:
+        return sql.rows(
+            """SELECT id, scope_id, state FROM retraction
+               WHERE NOT settled AND (state NOT IN ('waiting', 'awaiting_approval')
+                   OR (state = 'waiting' AND undo_until <= now()) OR lookalikes IS NULL)
+               ORDER BY random() LIMIT %(limit)s""",
+            limit=limit,
+        )

@@ -1,0 +1,107 @@
+"""Issuing, signing and reading receipts."""
+
+from typing import Any
+from uuid import UUID
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from psycopg.types.json import Jsonb
+
+from ebbtide.core import erasure
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import View, locked
+from ebbtide.domain.receipt import OUT_OF_REACH, Receipt, StoreReport
+from ebbtide.domain.retraction import MAX_LISTED
+from ebbtide.errors import ConfigurationError
+from ebbtide.stores.postgres import Sql
+
+AWAITING_SCRUB = "the bytes stay in its files until the next scrub"
+
+_LISTS = {
+    "targets": "target",
+    "erased": "fate IN ('erased', 'regenerate', 'unsupported')",
+    "regenerated": "replaced_by IS NOT NULL",
+    "awaiting_regeneration": "fate = 'regenerate' AND EXISTS (SELECT FROM outbox WHERE memory_id = h.memory_id)",
+    "kept": "fate = 'kept'",
+    "cache_entries": "fate = 'erased' AND (SELECT kind = 'cache' FROM memory WHERE id = h.memory_id)",
+}
+
+
+def signing_key(rt: Runtime, sql: Sql) -> Ed25519PrivateKey:
+    """The operator's key file if there is one, or else the key that was made with the database."""
+    path = rt.settings.signing_key_file
+    if path is None:
+        return Ed25519PrivateKey.from_private_bytes(sql.value("SELECT signing_key FROM installation"))
+    try:
+        key = load_pem_private_key(path.read_bytes(), password=None)
+    except (OSError, TypeError, ValueError):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise ConfigurationError(f"{path} must be a readable, unencrypted Ed25519 private key in PEM form.")
+    return key
+
+
+def load(sql: Sql, retraction_id: UUID) -> Receipt | None:
+    document = sql.value("SELECT receipt FROM retraction WHERE id = %(id)s", id=retraction_id)
+    return None if document is None else Receipt.model_validate(document)
+
+
+def save(rt: Runtime, sql: Sql, receipt: Receipt) -> None:
+    sql.execute(
+        "UPDATE retraction SET receipt = %(receipt)s, state = 'completed', settled = true WHERE id = %(id)s",
+        receipt=Jsonb(receipt.signed(signing_key(rt, sql)).model_dump(mode="json")),
+        id=UUID(receipt.retraction_id),
+    )
+
+
+def issue(rt: Runtime, saga: Any) -> None:
+    """Complete the saga. The workflow calls this after verify has passed, and at no other time."""
+    with locked(rt, saga.scope_id) as tx:
+        if load(tx, saga.id) is not None:
+            return
+        if saga.cutoff == tx.last_seq:
+            erasure.retire(tx, saga.id)
+        save(rt, tx, _compose(tx, saga))
+
+
+def _compose(tx: View, saga: Any) -> Receipt:
+    counts, lists = {}, {}
+    for name, condition in _LISTS.items():
+        holds = f"FROM hold h WHERE retraction_id = %(id)s AND {condition}"
+        counts[name] = tx.value(f"SELECT count(*) {holds}", id=saga.id)
+        lists[name] = dict(
+            tx.rows(
+                f"SELECT memory_id::text, replaced_by::text {holds} ORDER BY seq LIMIT {MAX_LISTED}",
+                id=saga.id,
+            )
+        )
+    erased, entries = counts["erased"], counts["cache_entries"]
+    stores = {
+        name: StoreReport(erased=count, scrubbed=False, note=AWAITING_SCRUB)
+        for name, count in {"postgres": erased, "qdrant": erased - entries, "cache": entries}.items()
+    } | {
+        name: StoreReport(erased=erased, scrubbed=False, note="its files are the application's")
+        for name in saga.sinks
+    }
+    audit = tx.row("SELECT id, hash FROM audit ORDER BY id DESC LIMIT 1")
+    return Receipt(
+        retraction_id=str(saga.id),
+        scope_id=str(saga.scope_id),
+        reason=saga.reason,
+        ref=saga.ref,
+        policy_version=saga.policy_version,
+        requested_at=saga.created_at,
+        committed_at=saga.committed_at,
+        verified_at=tx.value("SELECT now()"),
+        targets=list(lists["targets"]),
+        erased=list(lists["erased"]),
+        regenerated=lists["regenerated"],
+        awaiting_regeneration=list(lists["awaiting_regeneration"]),
+        kept=list(lists["kept"]),
+        lookalikes=[str(each) for each in saga.lookalikes or ()],
+        counts=counts,
+        stores=stores,
+        out_of_reach=list(OUT_OF_REACH),
+        audit_row=audit.id if audit else 0,
+        audit_hash=audit.hash.hex() if audit else "",
+    )

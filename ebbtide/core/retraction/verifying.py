@@ -1,0 +1,77 @@
+"""Asking every store again whether it still has what was erased."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ebbtide.core import erasure, spaces
+from ebbtide.core.retraction import eviction
+from ebbtide.core.runtime import Runtime
+from ebbtide.errors import EbbtideError, NotFound, Unavailable
+
+_INTENT_POLLS = 50
+_INTENT_POLL_S = 0.1
+
+
+class StillPresent(EbbtideError):
+    """A store keeps something that it was told twice to evict."""
+
+    code = "still-present"
+
+
+def verify_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
+    """Return once no store has any of the page's erased memories, repairing what it finds."""
+    erased = [hold for hold in page if hold.fate != "kept"]
+    kept = [hold for hold in page if hold.fate == "kept"]
+    if erased:
+        _await_writes_in_flight(rt, erased)
+        _check_postgres(rt, saga, erased)
+    for store in eviction.stores_of(saga):
+        if erased and _found(rt, saga, store, erased):
+            eviction.evict(rt, saga, store, erased)
+            if left := _found(rt, saga, store, erased):
+                raise StillPresent(f"{store} still has {left} of the erased items after another eviction.")
+        if kept:
+            eviction.restore(rt, saga, store, kept)
+
+
+def _await_writes_in_flight(rt: Runtime, erased: Sequence[Any]) -> None:
+    for _ in range(_INTENT_POLLS):
+        with rt.db.connect() as sql:
+            if not sql.value(
+                "SELECT true FROM intent WHERE expires_at > now() AND memory_ids && %(ids)s LIMIT 1",
+                ids=[hold.id for hold in erased],
+            ):
+                return
+        time.sleep(_INTENT_POLL_S)
+    raise Unavailable("A writer", "Its write to the index or cache is still in flight.")
+
+
+def _check_postgres(rt: Runtime, saga: Any, erased: Sequence[Any]) -> None:
+    with rt.db.connect() as sql:
+        for table in erasure.CONTENT_TABLES:
+            if left := sql.value(
+                f"SELECT count(*) FROM {table} WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])",
+                scope=saga.scope_id,
+                seqs=[hold.seq for hold in erased],
+            ):
+                raise StillPresent(f"Postgres still has {left} erased rows in {table}.")
+
+
+def _found(rt: Runtime, saga: Any, store: str, erased: Sequence[Any]) -> int:
+    if store in saga.sinks:
+        sink = eviction.sink_named(rt, store)
+        return len(sink.verify(eviction.scope_name(rt, saga), [str(hold.id) for hold in erased]))
+    ids = [hold.id for hold in erased if hold.cache_entry == (store == "cache")]
+    if not ids:
+        return 0
+    if store == "cache":
+        return rt.cache.count(ids) if rt.cache else 0
+    with rt.db.connect() as sql:
+        in_use = spaces.in_use(sql)
+    found = 0
+    for space in in_use:
+        with suppress(NotFound):
+            found += len(rt.vectors.shelves(space.collection, ids))
+    return found

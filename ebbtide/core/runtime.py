@@ -1,0 +1,94 @@
+"""The stores of one process, opened when they are needed."""
+
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ebbtide.domain.extensions import Extensions
+from ebbtide.domain.policy import Policies
+from ebbtide.errors import ConfigurationError, InvalidInput
+from ebbtide.settings import Settings
+from ebbtide.stores.ledger import Ledger
+from ebbtide.stores.postgres import Database
+
+if TYPE_CHECKING:
+    from ebbtide.stores.cache import ValueCache
+    from ebbtide.stores.detector import Detector
+    from ebbtide.stores.embedder import Embedder
+    from ebbtide.stores.vectors import VectorIndex
+
+Clock = Callable[[], datetime]
+
+
+@dataclass(frozen=True)
+class Space:
+    """One embedder and the Qdrant collection of its vectors."""
+
+    id: int
+    model: str
+    url: str | None
+    collection: str
+
+
+class Runtime:
+    """The heavy libraries are imported on use, so that a command that needs none starts quickly."""
+
+    def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
+        assert settings.postgres_url is not None
+        self.settings = settings
+        self.clock: Clock = clock or (lambda: datetime.now(UTC))
+        self.extensions = Extensions()
+        self.policies = _read_policies(settings)
+        self.db = Database(settings.postgres_url.get_secret_value(), settings.postgres_pool_size)
+        self.ledger = Ledger(settings.ledger_file or settings.home / "ledger.jsonl")
+        self._embedders: dict[tuple[str, str | None], Embedder] = {}
+
+    @cached_property
+    def vectors(self) -> "VectorIndex":
+        from ebbtide.stores.vectors import VectorIndex
+
+        assert self.settings.qdrant_url is not None
+        key = self.settings.qdrant_api_key
+        return VectorIndex.connect(
+            self.settings.qdrant_url, key.get_secret_value() if key else None, self.settings.qdrant_ca_file
+        )
+
+    @cached_property
+    def cache(self) -> "ValueCache | None":
+        from ebbtide.stores.cache import ValueCache
+
+        url = self.settings.cache_url
+        return None if url is None else ValueCache(url.get_secret_value())
+
+    @cached_property
+    def detector(self) -> "Detector":
+        from ebbtide.stores.detector import Detector
+
+        return Detector(self.settings)
+
+    def embedder(self, space: Space) -> "Embedder":
+        from ebbtide.stores.embedder import open_embedder
+
+        key = (space.model, space.url)
+        if key not in self._embedders:
+            self._embedders.setdefault(key, open_embedder(space.model, space.url, self.settings))
+        return self._embedders[key]
+
+    def close(self) -> None:
+        self.db.close()
+        for store in (vars(self).get("vectors"), vars(self).get("cache")):
+            if store is not None:
+                store.close()
+
+
+def _read_policies(settings: Settings) -> Policies:
+    path = settings.policy_file or settings.home / "policy.toml"
+    if settings.policy_file is None and not path.is_file():
+        return Policies({})
+    try:
+        return Policies(tomllib.loads(path.read_text("utf-8-sig")))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError, InvalidInput) as error:
+        raise ConfigurationError(f"The policy file {path} cannot be used: {error}") from None

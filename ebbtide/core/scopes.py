@@ -1,0 +1,103 @@
+"""Reading a scope, and changing it under its lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+from uuid import UUID, uuid4
+
+from psycopg.types.json import Jsonb
+
+from ebbtide.core.runtime import Runtime
+from ebbtide.domain.checks import validated
+from ebbtide.domain.policy import Policy
+from ebbtide.errors import NotFound
+from ebbtide.stores.postgres import Sql
+
+# A scope's name, or the opaque id that Temporal shows.
+ScopeRef = str | UUID
+
+# Stands for a scope that nothing was written to: every query of it comes back empty.
+NO_SCOPE = UUID(int=0)
+_PAGE = 1_000
+_COLUMNS = "id, last_seq, policy, (SELECT name FROM scope_name WHERE scope_id = scope.id) AS name"
+
+
+class View(Sql):
+    """A connection bound to one scope. Every query may use `%(scope)s` and `%(now)s`."""
+
+    def __init__(self, rt: Runtime, sql: Sql, row: Any, now: datetime | None) -> None:
+        self.id: UUID = row.id if row else NO_SCOPE
+        self.name: str | None = row.name if row else None
+        self.last_seq: int = row.last_seq if row else 0
+        self.overrides: dict[str, Any] = row.policy if row else {}
+        self.policy: Policy = rt.policies.resolve(self.name, self.overrides)
+        self.now = now or rt.clock()
+        super().__init__(sql.connection, scope=self.id, now=self.now)
+
+
+def _where(ref: ScopeRef) -> str:
+    if isinstance(ref, UUID):
+        return "id = %(ref)s"
+    return "id = (SELECT scope_id FROM scope_name WHERE name = %(ref)s) AND NOT retired"
+
+
+@contextmanager
+def reading(rt: Runtime, ref: ScopeRef, now: datetime | None = None) -> Iterator[View]:
+    with rt.db.connect() as sql:
+        yield View(rt, sql, sql.row(f"SELECT {_COLUMNS} FROM scope WHERE {_where(ref)}", ref=ref), now)
+
+
+@contextmanager
+def locked(
+    rt: Runtime, ref: ScopeRef, now: datetime | None = None, *, create: bool = False
+) -> Iterator[View]:
+    """A transaction that holds the scope's row, as every change of lineage or state must.
+
+    Checks made after this, in statements of their own, see all that earlier holders committed.
+    Row locks on a write's sources would not do: a derived write can slip past a hold either way.
+    Nothing may embed or call a model in here.
+    """
+    lock = f"UPDATE scope SET due_at = 'epoch' WHERE {_where(ref)} RETURNING {_COLUMNS}, retired"
+    with rt.db.transaction() as sql:
+        row = sql.row(lock, ref=ref)
+        if create and isinstance(ref, UUID) and (row is None or row.retired):
+            raise NotFound("No scope that takes writes has that id. Name the scope instead.")
+        while create and row is None:
+            sql.execute(
+                """WITH named AS (INSERT INTO scope_name (name, scope_id) VALUES (%(name)s, %(id)s)
+                                  ON CONFLICT DO NOTHING RETURNING scope_id)
+                   INSERT INTO scope (id) SELECT scope_id FROM named""",
+                name=ref,
+                id=uuid4(),
+            )
+            row = sql.row(lock, ref=ref)
+        yield View(rt, sql, row, now)
+
+
+def names(rt: Runtime) -> Iterator[str]:
+    """The scopes in order of name, without those that `retract_all` is emptying."""
+    after = ""
+    while True:
+        with rt.db.connect() as sql:
+            page = sql.column(
+                """SELECT n.name FROM scope_name n JOIN scope s ON s.id = n.scope_id
+                   WHERE n.name > %(after)s AND (s.hidden_upto = 0 OR s.last_seq > s.hidden_upto)
+                   ORDER BY n.name LIMIT %(page)s""",
+                after=after,
+                page=_PAGE,
+            )
+        yield from page
+        if len(page) < _PAGE:
+            return
+        after = page[-1]
+
+
+def set_policy(rt: Runtime, ref: ScopeRef, overrides: dict[str, Any]) -> Policy:
+    """Lay `overrides` over the scope's earlier ones. None takes one back."""
+    with locked(rt, ref, create=True) as tx:
+        unknown = {name: value for name, value in overrides.items() if name not in Policy.model_fields}
+        wanted = {name: value for name, value in (tx.overrides | overrides).items() if value is not None}
+        stored = validated(Policy, wanted | unknown).model_dump(mode="json", exclude_unset=True)
+        tx.execute("UPDATE scope SET policy = %(policy)s WHERE id = %(scope)s", policy=Jsonb(stored))
+        return rt.policies.resolve(tx.name, stored)

@@ -1,0 +1,49 @@
+"""A memory that is about to be written."""
+
+import hashlib
+import unicodedata
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ebbtide.domain.checks import Ids, Instant, Metadata, Name, PositiveDuration, Share, StrategyName, Text
+from ebbtide.domain.records import Kind
+
+
+class Draft(BaseModel):
+    """The arguments of `remember`, checked."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    text: Text
+    kind: Kind = "semantic"
+    key: Name | None = None
+    supersedes: Ids = ()
+    sources: Ids = ()
+    strategy: StrategyName | None = None
+    importance: Share = 0.5
+    confidence: Share | None = None
+    pinned: bool = False
+    at: Instant | None = None
+    ttl: PositiveDuration | None = None
+    session: Name | None = None
+    metadata: Metadata = Field(default_factory=dict)
+    idempotency_key: Name | None = None
+    environment: Name | None = None
+    endorsed: bool | None = None
+    detect: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_means_default(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {name: value for name, value in values.items() if value is not None}
+
+    def digest(self, at: datetime) -> bytes:
+        """Equal for two writes that say the same thing. The same event on another day is another event."""
+        words = " ".join(unicodedata.normalize("NFC", self.text).casefold().split()).rstrip(".!")
+        day = at.date().isoformat() if self.kind == "episodic" else ""
+        parts = (self.kind, self.key or "", self.environment or "", self.strategy or "", day, words)
+        return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).digest()

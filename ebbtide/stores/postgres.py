@@ -1,0 +1,161 @@
+"""Postgres: a bounded pool, a small query helper, and driver errors stripped of content."""
+
+import select
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+from sqlalchemy import event, exc
+from sqlalchemy.pool import QueuePool
+
+from ebbtide.errors import ConfigurationError, EbbtideError, Unavailable
+
+SCHEMA_REVISION = "0002"
+
+# Every query is written for an index. Plans that were cached while a table was empty would
+# otherwise scan it whole as it grows, until the next ANALYZE.
+_SESSION = """
+SET search_path = ebbtide; SET timezone = 'UTC'; SET jit = off; SET enable_seqscan = off;
+SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = '2min'
+"""
+_POOL_WAIT_S = 30
+
+
+class DatabaseError(EbbtideError):
+    """Postgres refused a statement. Its own message can quote the row, so just the code is passed on."""
+
+    code = "database-error"
+
+
+class Sql:
+    """A connection, in autocommit outside `transaction`. Parameters are named, as in `%(id)s`."""
+
+    def __init__(self, connection: psycopg.Connection[Any], **bound: Any) -> None:
+        self.connection = connection
+        self._bound = bound
+
+    def execute(self, query: str, /, **params: Any) -> psycopg.Cursor[Any]:
+        return self.connection.execute(query, self._bound | params, binary=True)
+
+    def rows(self, query: str, /, **params: Any) -> list[Any]:
+        """The result as named tuples."""
+        return self.execute(query, **params).fetchall()
+
+    def row(self, query: str, /, **params: Any) -> Any:
+        return self.execute(query, **params).fetchone()
+
+    def column(self, query: str, /, **params: Any) -> list[Any]:
+        return [row[0] for row in self.rows(query, **params)]
+
+    def value(self, query: str, /, **params: Any) -> Any:
+        row = self.row(query, **params)
+        return None if row is None else row[0]
+
+
+class Database:
+    def __init__(self, url: str, pool_size: int) -> None:
+        self._url = url
+        self._pool = QueuePool(
+            self._open,  # type: ignore[arg-type]
+            pool_size=pool_size,
+            max_overflow=0,
+            timeout=_POOL_WAIT_S,
+            use_lifo=True,
+            reset_on_return=None,
+        )
+        event.listen(self._pool, "checkout", _replace_if_dead)
+
+    def _open(self) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(self._url, autocommit=True, connect_timeout=5, prepare_threshold=1)
+        connection.execute(_SESSION, prepare=False)
+        connection.row_factory = namedtuple_row  # type: ignore[assignment]
+        return connection
+
+    @contextmanager
+    def connect(self) -> Iterator[Sql]:
+        """Borrow a connection. Never borrow a second one meanwhile: a full pool would deadlock."""
+        with _translated():
+            borrowed = self._pool.connect()
+            try:
+                yield Sql(borrowed.driver_connection)  # type: ignore[arg-type]
+            finally:
+                borrowed.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Sql]:
+        with self.connect() as sql, sql.connection.transaction():
+            yield sql
+
+    def migrate(self) -> None:
+        """Bring the schema to this release's revision."""
+        from ebbtide.models import schema  # Alembic and SQLModel are slow to import.
+
+        self._refuse_newer(self._revision())
+        with _translated(), self._open() as connection:
+            connection.autocommit = False
+            connection.row_factory = psycopg.rows.tuple_row
+            schema.upgrade(connection)
+
+    def require_schema(self) -> None:
+        found = self._revision()
+        self._refuse_newer(found)
+        if found != SCHEMA_REVISION:
+            raise ConfigurationError(
+                "The database's schema is missing or out of date. Run `ebbtide migrate`."
+            )
+
+    def _revision(self) -> str | None:
+        with self.connect() as sql:
+            if sql.value("SELECT to_regclass('alembic_version')::text") is None:
+                return None
+            return sql.value("SELECT version_num FROM alembic_version")  # type: ignore[no-any-return]
+
+    @staticmethod
+    def _refuse_newer(found: str | None) -> None:
+        if found is not None and found > SCHEMA_REVISION:
+            raise ConfigurationError(
+                f"The database has schema {found}, and this release knows up to {SCHEMA_REVISION}. "
+                "Upgrade Ebbtide."
+            )
+
+    def close(self) -> None:
+        self._pool.dispose()
+
+
+def _replace_if_dead(connection: psycopg.Connection[Any], *_: object) -> None:
+    """An idle connection has nothing to read unless the server hung up, so this needs no round trip."""
+    if not connection.closed and connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+        poll = select.poll()
+        poll.register(connection.fileno(), select.POLLIN)
+        if not poll.poll(0):
+            return
+    raise exc.DisconnectionError
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except exc.TimeoutError:
+        raise Unavailable(
+            "Postgres", "Every pooled connection is busy: raise EBBTIDE_POSTGRES_POOL_SIZE."
+        ) from None
+    except (psycopg.Error, exc.DBAPIError) as error:
+        cause = error.orig if isinstance(error, exc.DBAPIError) else error
+        raise _without_content(cause) from None
+
+
+def _without_content(error: BaseException | None) -> EbbtideError:
+    state = getattr(error, "sqlstate", None) or ""
+    # Class 54 (a limit was exceeded) is an OperationalError that no retry can cure.
+    if (isinstance(error, psycopg.OperationalError) and not state.startswith("54")) or state == "25P03":
+        if not state and any(hint in str(error) for hint in ("authentication failed", "does not exist")):
+            return Unavailable(
+                "Postgres", "It refused the user, password or database in EBBTIDE_POSTGRES_URL."
+            )
+        return Unavailable("Postgres")
+    return DatabaseError(
+        f"Postgres refused a statement: {type(error).__name__} (SQLSTATE {state or 'none'})."
+    )
