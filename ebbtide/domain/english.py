@@ -27,7 +27,9 @@ PLEASANTRIES = frozenset("""
 FIRST_PERSON = frozenset(["i", "me", "my", "mine", "myself", "we", "our", "us"])
 SECOND_PERSON = frozenset(["you", "your", "yours", "yourself"])
 
-MONTHS = tuple("january february march april may june july august september october november december".split())
+MONTHS = tuple("""
+    january february march april may june july august september october november december
+""".split())
 WEEKDAYS = tuple("monday tuesday wednesday thursday friday saturday sunday".split())
 TIME_WORDS = frozenset("""
     ago last lately month months next recently since today tomorrow tonight week weekend weeks year years

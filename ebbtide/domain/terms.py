@@ -23,10 +23,13 @@ _SENTENCE = regex.compile(r"[^.!?\n。？！]+[.!?。？！]*")
 _NAME = regex.compile(r"(?<=[\p{Ll}\d] [\"“']?)\p{Lu}\w|\d+")
 _local = threading.local()
 
+TELLS_WHEN = ":when"
+
 
 @dataclass(frozen=True, slots=True)
 class Analysis:
     terms: tuple[str, ...]
+    """Distinct. Those that begin with a colon are no words, but marks that the index can look up."""
     length: int
     information: float
     """From 0, for small talk, towards 1, for a text dense with particulars."""
@@ -38,15 +41,27 @@ class Analysis:
 def analyse(text: str) -> Analysis:
     label = _SPEAKER.match(text)
     body = text[label.end() :] if label else text
-    every = words(text)
-    terms = stems([word for word in every if word not in english.FUNCTION_WORDS] or every)
+    speaker = fold(label[1]) if label else None
+    found = keywords(text)
+    marks = [spoken_by(speaker.split()[0])] if speaker else []
+    if not _TIME_TERMS.isdisjoint(found):
+        marks.append(TELLS_WHEN)
     return Analysis(
-        terms=tuple(dict.fromkeys(terms)),
-        length=len(terms),
+        terms=(*dict.fromkeys(found), *marks),
+        length=len(found),
         information=_information(body),
-        speaker=fold(label[1]) if label else None,
+        speaker=speaker,
         asks="?" in body or "？" in body,
     )
+
+
+def spoken_by(first_name: str) -> str:
+    return f":by:{first_name}"
+
+
+def keywords(text: str) -> list[str]:
+    every = words(text)
+    return stems([word for word in every if word not in english.FUNCTION_WORDS] or every)
 
 
 def fold(text: str) -> str:
@@ -78,6 +93,7 @@ def stems(folded: list[str]) -> list[str]:
 
 
 _PLEASANTRIES = frozenset(stems(list(english.PLEASANTRIES)))
+_TIME_TERMS = frozenset(stems(list(english.TIME_WORDS)))
 
 
 def _information(body: str) -> float:

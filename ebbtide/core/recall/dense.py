@@ -1,0 +1,86 @@
+"""The dense half of a search. It does without the embedder or Qdrant while either is away."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from uuid import UUID
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ebbtide.core.runtime import Runtime, Space
+from ebbtide.errors import NotFound, Unavailable
+from ebbtide.stores.embedder import Embedder
+
+_UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "She plays the oboe.")
+
+
+class Dense:
+    def __init__(self, rt: Runtime, scope_id: UUID, space: Space, texts: Sequence[str]) -> None:
+        self.unavailable: list[str] = []
+        self._rt = rt
+        self._scope_id = scope_id
+        self._space = space
+        self._texts = texts
+        self._queries: NDArray[np.int8] | None = None
+        self._chance = 0.0
+        self.fresh: dict[int, bytes] = {}
+
+    def embed_queries(self) -> None:
+        if self._queries is None and not self.unavailable:
+            embedder = self._rt.embedder(self._space)
+            try:
+                self._chance = _chance(embedder)
+                self._queries = embedder.embed(self._texts)
+            except Unavailable as error:
+                self.unavailable.append(error.code)
+
+    def embed_fresh(self, texts: Mapping[int, str]) -> None:
+        """Embed memories, by seq, that the worker has not come to yet."""
+        try:
+            vectors = self._rt.embedder(self._space).embed(list(texts.values()))
+            self.fresh.update(zip(texts, (vector.tobytes() for vector in vectors), strict=True))
+        except Unavailable as error:
+            self.unavailable.append(error.code)
+
+    @property
+    def can_compare(self) -> bool:
+        return self._queries is not None
+
+    def nearest(self, shelves: Sequence[int], limit: int) -> list[list[UUID]] | None:
+        """For each text, the nearest memories. None where that cannot be known."""
+        self.embed_queries()
+        if self._queries is None or self.unavailable:
+            return None
+        try:
+            found = self._rt.vectors.search_many(
+                self._space.collection, self._scope_id, self._queries.tolist(), shelves=shelves, limit=limit
+            )
+        except Unavailable as error:
+            self.unavailable.append(error.code)
+            return None
+        except NotFound:  # No worker has made the collection yet, or a reindex has just retired it.
+            return None
+        return [[memory_id for memory_id, _ in hits] for hits in found]
+
+    def similarities(self, vectors: Sequence[bytes | None]) -> NDArray[np.float64]:
+        """One row a text and one column a vector, with NaN where either is lacking."""
+        result = np.full((len(self._texts), len(vectors)), np.nan)
+        known = [column for column, vector in enumerate(vectors) if vector]
+        if self._queries is not None and known:
+            matrix = np.frombuffer(b"".join(filter(None, vectors)), np.int8).reshape(len(known), -1)
+            result[:, known] = (_cosines(self._queries, matrix) - self._chance) / (1 - self._chance)
+        return result
+
+
+def _cosines(some: NDArray[np.int8], others: NDArray[np.int8]) -> NDArray[np.float32]:
+    left, right = some.astype(np.float32), others.astype(np.float32)
+    norms = np.sqrt(np.outer(np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->i", right, right)))
+    return np.asarray(np.einsum("ij,kj->ik", left, right) / norms.clip(min=1))
+
+
+@lru_cache(maxsize=4)
+def _chance(embedder: Embedder) -> float:
+    """What to take off the cosines of a model that puts unrelated texts at 0.7, and not near 0."""
+    vectors = embedder.embed(_UNRELATED)
+    unrelated = float(_cosines(vectors, vectors)[np.triu_indices(len(vectors), 1)].mean())
+    return min(unrelated, 0.9) if unrelated > 0.2 else 0.0

@@ -1,0 +1,136 @@
+"""Leads that Postgres gives: the seqs of memories that may be worth scoring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+
+from ebbtide.core import keywords
+from ebbtide.core.recall.request import HOT, WARM, Reach
+from ebbtide.core.runtime import Space
+from ebbtide.core.scopes import View
+from ebbtide.domain import dates, ranking, terms
+from ebbtide.errors import ConfigurationError
+from ebbtide.stores.postgres import Sql
+
+MAX_POSTINGS = 2_000
+MAX_UNINDEXED = 100
+MAX_DATED = 150
+PARTITIONS = 16
+
+# The partition is named outright. Through the parent table, a condition on the scope lets the planner
+# walk the scope's whole archive by primary key, and the terms are salted by scope anyway.
+_PARTITION = f"""SELECT part FROM generate_series(0, {PARTITIONS - 1}) part
+    WHERE satisfies_hash_partition('keyword'::regclass, {PARTITIONS}, part, %(scope)s::uuid)"""
+_partitions: dict[int, int] = {}
+_MAX_REMEMBERED = 50_000
+
+_SURVEY = f"""
+SELECT id, model, url, collection,
+    ARRAY(SELECT (SELECT seq FROM memory WHERE id = memory_id) FROM outbox
+          WHERE scope_id = %(scope)s AND NOT set_aside ORDER BY id DESC LIMIT {MAX_UNINDEXED}) AS unindexed,
+    ARRAY(SELECT mark FROM unnest((SELECT %(marks)s::bigint[])) mark WHERE (
+        SELECT (SELECT turn IS NOT NULL FROM memory WHERE scope_id = %(scope)s AND seq = k.seq)
+        FROM ({{spoken}}) k LIMIT 1)) AS marks,
+    EXISTS (SELECT FROM memory WHERE scope_id = %(scope)s AND shelf = {WARM}) AS has_warm
+FROM space WHERE state = 'active'
+"""
+
+
+@dataclass(frozen=True)
+class Survey:
+    partition: int
+    space: Space
+    unindexed: list[int]
+    speakers: list[str]
+    has_warm: bool
+
+
+def survey(view: View, names: Sequence[str]) -> Survey:
+    """Taken before Qdrant is asked, so that a fresh write is either listed here or indexed there."""
+    partition = _partition(view)
+    marks = dict(zip(keywords.hashed(view.id, map(terms.spoken_by, names)), names, strict=True))
+    row = view.row(_SURVEY.format(spoken=_holding(partition, (HOT,), "mark")), marks=list(marks))
+    if row is None:
+        raise ConfigurationError("No embedder is set up yet. Run `ebbtide migrate`.")
+    return Survey(
+        partition, Space(*row[:4]), row.unindexed, [marks[mark] for mark in row.marks], row.has_warm
+    )
+
+
+def postings(sql: Sql, partition: int, reach: Reach, hashes: Sequence[int]) -> list[list[int]]:
+    """For each term, the memories that hold it. A very common term's list is cut short."""
+    holding = _holding(partition, reach.shelves, "term")
+    return sql.column(
+        f"""SELECT ARRAY({holding} LIMIT {MAX_POSTINGS * len(reach.shelves)})
+            FROM unnest((SELECT %(terms)s::bigint[])) term""",
+        terms=list(hashes),
+    )
+
+
+def strongest(lists: Sequence[list[int]], total: int, limit: int) -> list[int]:
+    """The memories with the rarest terms among them, and the newest of equals."""
+    if not any(lists):
+        return []
+    seqs, inverse = np.unique(np.concatenate([each for each in lists if each]), return_inverse=True)
+    weights = np.repeat([ranking.rarity(len(each), total) for each in lists], [len(each) for each in lists])
+    return list(seqs[np.lexsort((-seqs, -np.bincount(inverse, weights)))[:limit]].tolist())
+
+
+def admitted(sql: Sql, reach: Reach, limit: int) -> list[int]:
+    """Memories within reach, the newest of each shelf first."""
+    return sql.column(
+        f"""SELECT m.seq FROM unnest((SELECT %(shelves)s::smallint[])) s (shelf), LATERAL (
+                SELECT seq FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = s.shelf AND {reach.condition}
+                ORDER BY seq DESC LIMIT {limit}) m LIMIT {limit}""",
+        shelves=list(reach.shelves),
+        **reach.params,
+    )
+
+
+def dated(sql: Sql, reach: Reach, periods: Sequence[dates.Period]) -> list[int]:
+    """Memories from the periods, then from the days after them."""
+    return sql.column(
+        f"""SELECT m.seq FROM memory m
+            JOIN unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) p (first, last)
+              ON m.valid_from >= p.first AND m.valid_from < p.last + %(after)s
+            WHERE m.scope_id = %(scope)s AND {reach.condition}
+            ORDER BY greatest(m.valid_from - p.last, '0'), m.importance DESC, m.seq DESC LIMIT {MAX_DATED}""",
+        starts=[period.start for period in periods],
+        ends=[period.end for period in periods],
+        after=timedelta(days=dates.TOLD_AFTER_DAYS),
+        **reach.params,
+    )
+
+
+def contests(sql: Sql, ids: Sequence[str]) -> list[tuple[int, int]]:
+    """The open (older, newer) contests of these memories, and of their challengers in turn."""
+    rows = sql.rows(
+        """WITH RECURSIVE contest AS (
+               SELECT NULL::uuid AS older, unnest(%(ids)s::uuid[]) AS newer
+               UNION SELECT p.memory_id, p.other_id FROM contest c, LATERAL (
+                   SELECT memory_id, other_id FROM proposal
+                   WHERE memory_id = c.newer AND state = 'open' AND other_id IS NOT NULL OFFSET 0) p)
+           SELECT o.seq AS older, n.seq AS newer
+           FROM contest c JOIN memory o ON o.id = c.older JOIN memory n ON n.id = c.newer
+           WHERE (n.valid_from, n.seq) > (o.valid_from, o.seq) ORDER BY o.valid_from, o.seq""",
+        ids=list(ids),
+    )
+    return [(row.older, row.newer) for row in rows]
+
+
+def _holding(partition: int, shelves: Sequence[int], term: str) -> str:
+    return " UNION ALL ".join(
+        f"SELECT seq FROM keyword_{partition} WHERE shelf = {shelf} AND terms @> ARRAY[{term}]"
+        for shelf in shelves
+    )
+
+
+def _partition(view: View) -> int:
+    partition = _partitions.get(view.id.int)
+    if partition is None:
+        if len(_partitions) >= _MAX_REMEMBERED:
+            _partitions.clear()
+        partition = _partitions[view.id.int] = int(view.value(_PARTITION))
+    return partition

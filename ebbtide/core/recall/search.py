@@ -1,0 +1,214 @@
+"""One search: gather candidates, score them, and read the winners through the visibility view."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, zip_longest
+
+from ebbtide.core import keywords, reading, scopes
+from ebbtide.core.recall import leads
+from ebbtide.core.recall.dense import Dense
+from ebbtide.core.recall.pool import Pool
+from ebbtide.core.recall.request import EVERYTHING, HOT, Reach, Request, reaches
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import ScopeRef, View
+from ebbtide.domain import prompt, question, ranking, slots, terms
+from ebbtide.domain.hits import Hit, Hits
+from ebbtide.domain.records import Memory
+
+# Up to these sizes it is quicker to score a whole scope, or all that a filter admits, than to ask Qdrant.
+SMALL_SCOPE = 64
+FEW_ADMITTED = 256
+MAX_LEADS = 8_000
+MAX_WITHOUT_QDRANT = 2_000
+MAX_EMBEDDED_HERE = 32
+
+_CONSTRAINT = f"m.kind = 'constraint' AND m.erased_at IS NULL AND m.status = 'active' AND {reading.LIVE}"
+
+
+def search(rt: Runtime, ref: ScopeRef, request: Request, *, everything: bool) -> Hits:
+    with scopes.reading(rt, ref) as view:
+        if not view.last_seq:
+            return Hits()
+        survey = leads.survey(view, [] if everything else question.possible_speakers(request.query))
+    run = _Search(rt, view, survey, request, plain=everything)
+    for reach in [EVERYTHING] if everything else reaches(request):
+        pool = run.gather(reach)
+        order = run.order(pool)
+        if not survey.has_warm or (order and order.answered and not run.lacks_identifier):
+            break
+    return run.hits(reach, pool, order)
+
+
+class _Search:
+    def __init__(
+        self, rt: Runtime, view: View, survey: leads.Survey, request: Request, *, plain: bool
+    ) -> None:
+        self._rt = rt
+        self._view = view
+        self._survey = survey
+        self._request = request
+        self._plain = plain
+        self._question = question.parse(request.query, survey.speakers, view.now)
+        self._dense = Dense(rt, view.id, survey.space, [clause.text for clause in self._question.clauses])
+        words = self._question.terms
+        self._words = dict(zip(keywords.hashed(view.id, words), words, strict=True))
+        marks = [*terms.stems(survey.speakers), *map(terms.spoken_by, survey.speakers)]
+        marks += [terms.TELLS_WHEN] * self._question.asks_when
+        self._terms = self._words | dict(zip(keywords.hashed(view.id, marks), marks, strict=True))
+        self._frequencies: dict[str, int] = {}
+        self._total = 0
+        self._ranked = 0
+
+    @property
+    def lacks_identifier(self) -> bool:
+        return not all(self._frequencies[term] for term in self._question.identifiers)
+
+    @contextmanager
+    def _connected(self) -> Iterator[View]:
+        """A connection is held only for its queries, never while a model or Qdrant works."""
+        with self._rt.db.connect() as sql:
+            self._view.connection = sql.connection
+            yield self._view
+
+    def gather(self, reach: Reach) -> Pool:
+        pool = Pool(self._survey, reach, self._terms)
+        k, policy, size = self._request.k, self._view.policy, self._view.last_seq
+        self._total = min(size, policy.hot_cap) if reach.shelves == (HOT,) else size
+        limit = min(10 + 3 * k, MAX_LEADS)
+        if size <= SMALL_SCOPE or reach.filtered:
+            with self._connected() as sql:
+                admitted = leads.admitted(sql, reach, FEW_ADMITTED + 1)
+                if len(admitted) <= FEW_ADMITTED:
+                    self._postings(sql, reach)
+                    pool.add(sql, admitted, around=self._around(len(admitted)))
+                    return pool
+        with ThreadPoolExecutor(1) as beside:
+            nearing = beside.submit(self._dense.nearest, reach.shelves, limit)
+            with self._connected() as sql:
+                postings = self._postings(sql, reach)
+                seqs = leads.strongest(postings, self._total, limit) + self._survey.unindexed
+                if self._question.periods and not self._plain:
+                    seqs += leads.dated(sql, reach, self._question.periods)
+                pool.add(sql, seqs, around=self._around(limit // 2))
+            nearest = nearing.result()
+        while nearest is not None:
+            ids = [each for each in dict.fromkeys(chain(*zip_longest(*nearest))) if each]
+            with self._connected() as sql:
+                pool.add(sql, ids=ids, around=self._around(limit // 2))
+                if len(nearest[0]) < limit or pool.slots(nearest[0]) >= k or limit == MAX_LEADS:
+                    break
+                # Filters, holds or duplicates took too many of the leads.
+                limit = min(limit * 4, MAX_LEADS)
+                pool.add(sql, leads.strongest(postings, self._total, limit))
+            nearest = self._dense.nearest(reach.shelves, limit)
+        if nearest is None or len({each.group for each in pool.candidates if each.eligible}) < k:
+            with self._connected() as sql:
+                most = max(MAX_WITHOUT_QDRANT, k)
+                pool.add(sql, leads.admitted(sql, reach, most) + leads.strongest(postings, self._total, most))
+        return pool
+
+    def _around(self, turns: int) -> int:
+        return 0 if self._plain else turns
+
+    def _postings(self, sql: View, reach: Reach) -> list[list[int]]:
+        found = leads.postings(sql, self._survey.partition, reach, list(self._words))
+        self._frequencies = dict(zip(self._words.values(), map(len, found), strict=True))
+        return found
+
+    def order(self, pool: Pool, contests: list[tuple[int, int]] | None = None) -> slots.Order | None:
+        if not pool.candidates:
+            return None
+        self._dense.embed_queries()
+        self._embed_unindexed(pool)
+        fresh = self._dense.fresh
+        vectors = [
+            own or fresh.get(each.seq) for each, own in zip(pool.candidates, pool.vectors, strict=True)
+        ]
+        ranker = ranking.Ranker(
+            self._question, pool.candidates, self._frequencies, self._total, self._view.now
+        )
+        rankings = [
+            ranker.rank(clause, similarity, plain=self._plain)
+            for clause, similarity in zip(
+                self._question.clauses, self._dense.similarities(vectors), strict=True
+            )
+        ]
+        self._ranked += 0 if contests else len(pool.candidates)
+        return slots.arrange(pool.candidates, rankings, contests or (), plain=self._plain)
+
+    def _embed_unindexed(self, pool: Pool) -> None:
+        room = MAX_EMBEDDED_HERE - len(self._dense.fresh)
+        lacking = [
+            each
+            for each, vector in zip(pool.candidates, pool.vectors, strict=True)
+            if vector is None and each.eligible and each.seq not in self._dense.fresh
+        ]
+        if not (lacking and room and self._dense.can_compare):
+            return
+        # The very newest get half of the room, and those that share the most words the rest.
+        lacking.sort(key=lambda each: -each.seq)
+        chosen = lacking[: room // 2] + sorted(lacking[room // 2 :], key=lambda each: -len(each.terms))
+        with self._connected() as sql:
+            texts = sql.rows(
+                """SELECT seq, (SELECT text FROM content WHERE scope_id = %(scope)s AND seq = m.seq) FROM visible m
+                   WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])""",
+                seqs=[each.seq for each in chosen[:room]],
+            )
+        self._dense.embed_fresh(dict(texts))
+
+    def hits(self, reach: Reach, pool: Pool, order: slots.Order | None) -> Hits:
+        hits, constraints = self._winners(reach, pool, order)
+        if not self._plain and (contested := [hit.id for hit in hits if hit.contested]):
+            with self._connected() as sql:
+                contests = leads.contests(sql, contested)
+                pool.add(sql, [newer for _, newer in contests])
+            if contests:
+                hits, constraints = self._winners(reach, pool, self.order(pool, contests))
+        if self._request.token_budget is not None:
+            hits = prompt.within(self._request.token_budget, constraints, hits)
+        return Hits(hits, constraints=constraints, ranked=self._ranked, unavailable=self._dense.unavailable)
+
+    def _winners(self, reach: Reach, pool: Pool, order: slots.Order | None) -> tuple[list[Hit], list[Memory]]:
+        k = self._request.k
+        rows = (
+            [row for row in order.rows if ranking.score(order.strength[row]) >= self._request.min_score]
+            if order
+            else []
+        )
+        # Enough to hold k that are no summaries, which is what tells whether a summary repeats a source.
+        firsthand = [place for place, row in enumerate(rows) if not pool.candidates[row].summary]
+        count = firsthand[k - 1] + 1 if len(firsthand) >= k else len(rows)
+        while True:
+            wanted = {pool.candidates[row].seq: row for row in rows[:count]}
+            read = self._read(reach, list(wanted))
+            ranked = [(read[seq], pool.candidates[row].summary) for seq, row in wanted.items() if seq in read]
+            kept = [memory for memory, _ in ranked[:k]] if self._plain else slots.without_repeats(ranked, k)
+            if len(kept) == k or count >= len(rows):
+                break
+            count *= 4
+        row_of = {memory.id: wanted[seq] for seq, memory in read.items() if seq in wanted}
+        hits = [_hit(memory, order, row_of[memory.id]) for memory in kept] if order else []
+        rules = [
+            read[seq]
+            for seq in sorted(read)
+            if read[seq].kind == "constraint" and read[seq].status == "active"
+        ]
+        return hits, [] if self._plain else list({rule.group or rule.id: rule for rule in rules}.values())
+
+    def _read(self, reach: Reach, seqs: list[int]) -> dict[int, Memory]:
+        """These memories, if they are still within reach, and the scope's constraints."""
+        with self._connected() as sql:
+            return reading.select(
+                sql,
+                f"""m.seq = ANY((SELECT %(seqs)s::bigint[] || ARRAY(
+                        SELECT seq FROM memory m WHERE scope_id = %(scope)s AND {_CONSTRAINT}))::bigint[])
+                    AND ({reach.condition} OR {_CONSTRAINT})""",
+                seqs=seqs,
+                **reach.params,
+            )
+
+
+def _hit(memory: Memory, order: slots.Order, row: int) -> Hit:
+    parts = {name: round(float(column[row]), 4) for name, column in order.parts.items()}
+    return Hit(**vars(memory), score=ranking.score(order.strength[row]), parts=parts)
