@@ -6,11 +6,11 @@ from pathlib import Path
 
 
 def make_folder(path: Path, mode: int) -> None:
-    """Create `path` and its missing parents with `mode`. A folder that exists is left as it is."""
+    """Create `path` with `mode`, and its missing parents. A folder that exists is left as it is."""
     for folder in (*reversed(path.parents), path):
         if not folder.exists():
             folder.mkdir(mode, exist_ok=True)
-            folder.chmod(mode)
+            folder.chmod(mode if folder == path else 0o755)
 
 
 def write_private(path: Path, text: str) -> None:

@@ -54,15 +54,14 @@ class Home:
             self.secrets = {name: secrets.token_hex(24) for name in ("postgres", "qdrant", "cache")}
             self.claim_ports(PORT_NAMES)
 
-    def claim_ports(self, names: Sequence[str]) -> bool:
-        """Keep each named port if it is free, and draw another if not. True if any changed."""
+    def claim_ports(self, names: Sequence[str]) -> None:
+        """Keep each named port if it is free, and draw another if not."""
         with self._changing:
             needed = [name for name in names if name not in self.ports or not is_free(self.ports[name])]
             for name in needed:
                 self.ports[name] = self._draw_port()
             if needed:
                 write_private(self._file, json.dumps({"ports": self.ports, "secrets": self.secrets}))
-        return bool(needed)
 
     def _draw_port(self) -> int:
         for _ in range(1000):

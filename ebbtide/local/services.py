@@ -12,7 +12,6 @@ SEARCH_ATTRIBUTES = ("EbbtideStep", "EbbtideScopeId", "EbbtideOutcome")
 TEMPORAL_CONFIG = {
     # At the default of 20 polls a second, each step of a workflow waits its turn.
     "history.transferProcessorMaxPollRPS": 1000,
-    "history.timerProcessorMaxPollRPS": 1000,
     # One worker gains nothing from partitions, and each costs forwarding and idle polls.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
@@ -53,7 +52,7 @@ class Cache(Service):
         ]
         write_private(self.folder / "valkey.conf", "\n".join(config) + "\n")
         command = [self.programs.path("valkey-server"), self.folder / "valkey.conf"]
-        self.daemon.start([*map(str, command)], cwd=self.folder, env=plain_environment(), umask=0o077)
+        self.daemon.start(command, cwd=self.folder, env=plain_environment(), umask=0o077)
 
     def is_ready(self) -> bool:
         try:
@@ -78,6 +77,8 @@ class Temporal(Service):
             f"--ui-port={self.home.ports['temporal_ui']}",
             "--db-filename=temporal.db",
             "--sqlite-pragma=journal_mode=WAL",
+            # Halves a workflow's time. Only a power cut can lose the last commits, and Postgres is the truth.
+            "--sqlite-pragma=synchronous=NORMAL",
             "--log-level=warn",
             "--disable-config-file",
             *(f"--search-attribute={name}=Keyword" for name in SEARCH_ATTRIBUTES),

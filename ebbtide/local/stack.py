@@ -48,10 +48,13 @@ class Stack:
             home.create()
             *stores, worker = self._services(home)
             before = home.connection()
-            _start([store for store in stores if store.name in services], report)
-            outdated = home.connection() != before and worker.daemon.find() is not None
-            if outdated:
-                worker.stop()
+            try:
+                _start([store for store in stores if store.name in services], report)
+            finally:
+                # A worker reads the stores' ports only when it starts.
+                outdated = home.connection() != before and worker.daemon.find() is not None
+                if outdated:
+                    worker.stop()
             if outdated or worker.name in services:
                 _start([worker], report)
 
@@ -99,6 +102,7 @@ class Stack:
         import filelock
 
         try:
+            make_folder(self._path, 0o700)
             make_folder(self._path / "run", 0o700)
             with filelock.FileLock(self._path / "run" / "lock", timeout=LOCK_TIMEOUT_S):
                 yield Home(self._path)

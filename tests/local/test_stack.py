@@ -15,6 +15,7 @@ from temporalio.client import Client
 
 from ebbtide.errors import ConfigurationError, InvalidInput, Unavailable
 from ebbtide.local.processes import is_alive
+from ebbtide.local.services import Cache
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
 
@@ -177,8 +178,6 @@ def test_a_busy_port_is_given_up_for_another(spare):
 
 
 def test_a_port_lost_between_choosing_and_binding_is_replaced(spare, monkeypatch):
-    from ebbtide.local.services import Cache
-
     start = Cache.start
     with socket.socket() as rival:
 
