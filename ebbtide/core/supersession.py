@@ -80,6 +80,34 @@ def supersede(
         _succeed(tx, _load(tx, repeats), min(later, key=_order), reason, detail)
 
 
+def replace(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[str, Any]) -> None:
+    """End one memory and its duplicates where another was first said after it.
+
+    Unlike `supersede`, it infers nothing about the rest of either's history: a sentence with two facts
+    can be replaced by two memories that have nothing to do with each other.
+    """
+    olds, news = (_load(tx, states.with_duplicates(tx, [each])) for each in (old_id, new_id))
+    old = next(each for each in olds if each.id == old_id)
+    later = [each for each in news if each.readable and _order(each) > _order(old)]
+    if later and all(each.id != new_id for each in olds):
+        _succeed(tx, olds, min(later, key=_order), reason, detail)
+
+
+def repeat(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[str, Any]) -> None:
+    """Group two wordings of a fact, unless it stopped being true between them. They then end together."""
+    old, new = sorted(_load(tx, [old_id, new_id]), key=_order)
+    if not _covers(old, new):
+        return
+    ends = [each for each in (old, new) if each.valid_to is not None]
+    if ends:
+        end = min(ends, key=lambda each: each.valid_to)
+        members = _load(tx, states.with_duplicates(tx, [old_id, new_id]))
+        if any(each.valid_from > end.valid_to for each in members):
+            return
+        close(tx, [each.id for each in members], end.valid_to, end.superseded_by, reason, detail)
+    duplicates.join(tx, new.id, old.id, reason, detail)
+
+
 def contest(
     tx: View, one_id: UUID, other_id: UUID, reason: str, detail: Mapping[str, Any] | None = None
 ) -> None:

@@ -1,0 +1,67 @@
+"""What a newer statement does to an older one, given the change detector's scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+from ebbtide.domain.wording import same_particulars, same_text
+
+T = TypeVar("T")
+
+DETECTED_KINDS = ("semantic", "preference", "procedural", "constraint")
+
+# Each neighbour costs one run of the model, and is one more true fact that could be closed by mistake.
+MAX_NEIGHBOURS = 4
+MIN_SIMILARITY = 0.2
+MAX_SIMILARITY_GAP = 0.3
+
+# Not calibrated with the other two: retraction takes a whole group, so no rate of error is acceptable.
+DUPLICATE_THRESHOLD = 0.95
+
+
+class Verdict(StrEnum):
+    REPLACES = "replaces"
+    UNSURE = "unsure"
+    DUPLICATE = "duplicate"
+    COEXISTS = "coexists"
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    close: float
+    unsure: float
+
+
+@dataclass(frozen=True)
+class Score:
+    replaces: float
+    duplicate: float
+    """The lesser of both directions, since a statement that adds a fact implies the other but is not it."""
+    known_language: bool = True
+
+
+def worth_scoring(neighbours: Iterable[tuple[T, float]]) -> list[T]:
+    """Of memories with their cosine similarity to a new one, those to show the model, nearest first."""
+    nearest = sorted(neighbours, key=lambda neighbour: -neighbour[1])[:MAX_NEIGHBOURS]
+    if not nearest:
+        return []
+    floor = max(MIN_SIMILARITY, nearest[0][1] - MAX_SIMILARITY_GAP)
+    return [memory for memory, similarity in nearest if similarity >= floor]
+
+
+def decide(old: str, new: str, score: Score | None, thresholds: Thresholds) -> Verdict:
+    """`score` is None for a pair too long for the model, where only a literal repeat is recognised."""
+    if same_text(old, new):
+        return Verdict.DUPLICATE
+    if score is None:
+        return Verdict.COEXISTS
+    if not score.known_language:
+        return Verdict.UNSURE if score.replaces >= thresholds.close else Verdict.COEXISTS
+    if score.replaces >= thresholds.close:
+        return Verdict.REPLACES
+    if score.replaces >= thresholds.unsure:
+        return Verdict.UNSURE
+    if score.duplicate >= DUPLICATE_THRESHOLD and same_particulars(old, new):
+        return Verdict.DUPLICATE
+    return Verdict.COEXISTS
