@@ -12,7 +12,7 @@ from ebbtide.core.nightly import pressure
 from ebbtide.core.outbox import Entry
 from ebbtide.core.runtime import Runtime
 
-log = structlog.get_logger()
+log = structlog.get_logger(__name__)
 
 # Detection and regeneration run a model a row. Past this they yield, so that new writes get indexed.
 _SLOW_WORK_S = 2.0

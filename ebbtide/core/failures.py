@@ -6,15 +6,24 @@ from pathlib import Path
 from ebbtide.errors import EbbtideError, Unavailable
 
 OUTAGES = (Unavailable, ConnectionError, TimeoutError)
+_PLUMBING = ("contextlib.py", "postgres.py")
+
+
+def raised_by_us(error: BaseException) -> bool:
+    """Whether its message is known to be free of content. A sink may raise our types with any words."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return isinstance(error, EbbtideError) and bool(modules) and modules[-1].startswith("ebbtide.")
 
 
 def code_of(error: BaseException) -> str:
-    if isinstance(error, EbbtideError):
+    if isinstance(error, EbbtideError) and raised_by_us(error):
         return error.code
     return "outage" if isinstance(error, OUTAGES) else f"unexpected-{type(error).__name__}"
 
 
 def origin_of(error: BaseException) -> str:
     """The innermost places that it passed through, as file:line."""
-    frames = traceback.extract_tb(error.__traceback__, limit=-4)
-    return " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    places = [
+        (Path(frame.filename).name, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)
+    ]
+    return " > ".join([f"{name}:{line}" for name, line in places if name not in _PLUMBING][-4:])

@@ -1,14 +1,26 @@
 """What callers get back about memories."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
+from uuid import UUID
 
 Kind = Literal["working", "task", "episodic", "semantic", "procedural", "preference", "constraint"]
 Status = Literal["active", "closed", "suppressed"]
 Tier = Literal["hot", "warm", "cold"]
 Existence = Literal["live", "deleted", "held", "erased"]
 Outcome = Literal["confirmed", "helped", "misled"]
+
+
+class HasId(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+# Wherever an id is asked for, the thing that has it will do.
+Ref = str | UUID | HasId
+Refs = Ref | Iterable[Ref]
 
 
 @dataclass(frozen=True, kw_only=True)

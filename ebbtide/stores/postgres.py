@@ -156,6 +156,10 @@ def _without_content(error: BaseException | None) -> EbbtideError:
                 "Postgres", "It refused the user, password or database in EBBTIDE_POSTGRES_URL."
             )
         return Unavailable("Postgres")
+    # Class 42 is about the statement or a privilege, and values are never part of a statement.
+    detail = (
+        f" {error.diag.message_primary}" if isinstance(error, psycopg.Error) and state[:2] == "42" else ""
+    )
     return DatabaseError(
-        f"Postgres refused a statement: {type(error).__name__} (SQLSTATE {state or 'none'})."
+        f"Postgres refused a statement: {type(error).__name__} ({state or 'no code'}).{detail}"
     )

@@ -12,26 +12,33 @@ from ebbtide.core.scopes import View
 from ebbtide.domain.retraction import MAX_LISTED, Plan, Reason
 from ebbtide.errors import NotFound, Refused, TooLate
 
+# Membership is tested by grouping and not by joins: the planner cannot know how large a closure is,
+# and a nested loop over a large one would be quadratic.
 _CLOSURE = (
     explaining.walk("SELECT unnest(%(targets)s::uuid[])", down=True)
     + """,
 closure AS MATERIALIZED (
-    SELECT m.*, reached.id IN (SELECT unnest(%(targets)s::uuid[])) AS target FROM reached, LATERAL (
-        SELECT id, seq, kind, erased_at IS NULL AS alive FROM memory WHERE id = reached.id OFFSET 0) m)"""
+    SELECT m.*, t.target FROM (
+        SELECT id, bool_or(target) AS target FROM (
+            SELECT id, false AS target FROM reached UNION ALL SELECT unnest(%(targets)s::uuid[]), true) marked
+        GROUP BY id) t, LATERAL (
+        SELECT id, seq, kind, erased_at IS NULL AS alive FROM memory WHERE id = t.id OFFSET 0) m)"""
 )
 _HOLD = """,
 held AS (INSERT INTO hold (retraction_id, seq, memory_id, target) SELECT %(id)s, seq, id, target FROM closure)"""
 _SUMMARY = f"""
-SELECT ARRAY(SELECT id::text FROM closure WHERE target ORDER BY seq LIMIT {MAX_LISTED}),
-    ARRAY(SELECT id::text FROM closure WHERE alive AND NOT target ORDER BY seq LIMIT {MAX_LISTED}),
-    count(*) FILTER (WHERE target), count(*) FILTER (WHERE alive AND NOT target),
+SELECT ARRAY(SELECT id::text FROM closure WHERE target ORDER BY seq LIMIT {MAX_LISTED}) AS targets,
+    ARRAY(SELECT id::text FROM closure WHERE alive AND NOT target ORDER BY seq LIMIT {MAX_LISTED}) AS others,
+    count(*) FILTER (WHERE target) AS target_count,
+    count(*) FILTER (WHERE alive AND NOT target) AS descendant_count,
     (SELECT count(DISTINCT memory_id) FROM (
-        SELECT e.memory_id FROM (
-            SELECT e.source_id, e.memory_id FROM closure, LATERAL (SELECT * FROM edge WHERE memory_id = closure.id OFFSET 0) e
-            WHERE alive AND NOT target AND kind <> 'cache') e
-        FULL JOIN closure inside ON inside.id = e.source_id WHERE inside.id IS NULL OFFSET 0) outside),
-    count(*) FILTER (WHERE alive AND kind = 'cache'),
-    coalesce(bool_or(alive AND target AND kind = 'constraint'), false)
+        SELECT e.memory_id, bool_or(e.memory_id IS NULL) OVER (PARTITION BY e.source_id) AS inside FROM (
+            SELECT e.memory_id, e.source_id
+            FROM closure, LATERAL (SELECT * FROM edge WHERE memory_id = closure.id OFFSET 0) e
+            WHERE alive AND NOT target AND kind <> 'cache'
+            UNION ALL SELECT NULL, id FROM closure) e) edges WHERE NOT inside) AS mixed,
+    count(*) FILTER (WHERE alive AND kind = 'cache') AS cache_entries,
+    coalesce(bool_or(alive AND target AND kind = 'constraint'), false) AS needs_approval
 FROM closure
 """
 
@@ -87,7 +94,8 @@ def hold_all(tx: View, request: Request) -> tuple[UUID, Plan]:
     alive = "FROM memory WHERE scope_id = %(scope)s AND erased_at IS NULL"
     listed = tx.column(f"SELECT id::text {alive} AND kind <> 'cache' ORDER BY seq LIMIT {MAX_LISTED}")
     memories, entries = tx.row(
-        f"SELECT count(*) FILTER (WHERE kind <> 'cache'), count(*) FILTER (WHERE kind = 'cache') {alive}"
+        f"""SELECT count(*) FILTER (WHERE kind <> 'cache') AS memories,
+                   count(*) FILTER (WHERE kind = 'cache') AS entries {alive}"""
     )
     plan = Plan(listed, [], memories, 0, 0, entries, False)
     if not request.dry_run:

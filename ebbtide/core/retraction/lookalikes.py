@@ -3,9 +3,14 @@
 from collections.abc import Collection, Sequence
 from uuid import UUID
 
+import structlog
+
 from ebbtide.core import recall
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import reading
+from ebbtide.errors import EbbtideError
+
+log = structlog.get_logger(__name__)
 
 _MAX_TARGETS = 10
 _PER_TARGET = 10
@@ -37,7 +42,11 @@ def note(rt: Runtime, retraction_id: UUID) -> None:
         )
     if row is None:
         return
-    found = [] if row.cutoff is not None else find(rt, row.scope_id, row.targets)
+    try:
+        found = [] if row.cutoff is not None else find(rt, row.scope_id, row.targets)
+    except EbbtideError as error:  # They are a hint, and no erasure waits for a hint.
+        log.warning("look-alikes were not searched", retraction_id=str(retraction_id), code=error.code)
+        found = []
     with rt.db.connect() as sql:
         sql.execute(
             "UPDATE retraction SET lookalikes = %(ids)s::uuid[] WHERE id = %(id)s AND lookalikes IS NULL",

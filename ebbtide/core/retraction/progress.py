@@ -1,5 +1,6 @@
 """A saga's row: reading it, paging through its holds, and the transitions that the workflow makes."""
 
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -22,6 +23,23 @@ def load(rt: Runtime, retraction_id: UUID) -> Any:
     if row is None:
         raise NotFound(f"There is no retraction {retraction_id}. `retractions` lists them.")
     return row
+
+
+def plan_of(rt: Runtime, retraction_id: UUID) -> Any:
+    load(rt, retraction_id)
+    with rt.db.connect() as sql:
+        return sql.row("SELECT id, scope_id, plan FROM retraction WHERE id = %(id)s", id=retraction_id)
+
+
+def plans(rt: Runtime, state: str | None, ref: str | None) -> Iterator[Any]:
+    with rt.db.connect() as sql:
+        ids = sql.column(
+            """SELECT id FROM retraction WHERE (%(state)s::text IS NULL OR state = %(state)s)
+               AND (%(ref)s::text IS NULL OR ref = %(ref)s) ORDER BY created_at""",
+            state=state,
+            ref=ref,
+        )
+    return (plan_of(rt, each) for each in ids)
 
 
 def page(rt: Runtime, retraction_id: UUID, after: int) -> list[Any]:

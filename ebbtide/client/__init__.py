@@ -1,0 +1,1 @@
+"""The clients. Every other interface is a thin layer over these."""

@@ -1,0 +1,114 @@
+"""What a client and its scopes share: the stores, the link to Temporal, and the tally of recalls."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
+from typing import TypeVar
+from uuid import UUID
+
+from ebbtide.client.dispatcher import Dispatcher
+from ebbtide.core import restoring, scopes, usage
+from ebbtide.core.runtime import Clock, Runtime
+from ebbtide.core.scopes import ScopeRef, View
+from ebbtide.domain.checks import Duration, checked
+from ebbtide.errors import EbbtideError, Refused, Timeout, Unavailable
+from ebbtide.settings import Settings
+
+T = TypeVar("T")
+
+_TALLY_DELAY_S = 1.0
+_NUDGE_EVERY_S = 2.0
+# A wait without a timeout gives up once a service has been away for this long.
+_OUTAGE_PATIENCE_S = 10.0
+
+
+class Session:
+    def __init__(self, settings: Settings, clock: Clock | None) -> None:
+        self.settings = settings
+        self._rt = Runtime(settings, clock)
+        self.dispatcher = Dispatcher(settings)
+        self._schema_checked = False
+        self._closed = False
+        self._recalls: Counter[UUID] = Counter()
+        self._recalls_lock = threading.Lock()
+        self._tally_timer: threading.Timer | None = None
+
+    def runtime(self) -> Runtime:
+        """The stores, once the schema is known and the erasure ledger has been applied."""
+        if self._closed:
+            raise Refused("This client is closed. Make a new one.")
+        if not self._schema_checked:
+            self._rt.db.require_schema()
+            self._schema_checked = True
+        restoring.catch_up(self._rt)
+        return self._rt
+
+    def reading(self, ref: ScopeRef) -> AbstractContextManager[View]:
+        return scopes.reading(self.runtime(), ref)
+
+    @contextmanager
+    def changing(self, ref: ScopeRef, *, create: bool = False) -> Iterator[View]:
+        """A change under the scope's lock. Whatever it leaves in the outbox is seen to afterwards."""
+        with scopes.locked(self.runtime(), ref, create=create) as tx:
+            yield tx
+        self.dispatcher.wake_writes(tx.id)
+
+    def note_recalls(self, ids: Iterable[str]) -> None:
+        """Counted a moment later, off the path of the recall. A crash loses that moment's counts."""
+        with self._recalls_lock:
+            self._recalls.update(map(UUID, ids))
+            if self._recalls and self._tally_timer is None:
+                self._tally_timer = threading.Timer(_TALLY_DELAY_S, self.flush_recalls)
+                self._tally_timer.daemon = True
+                self._tally_timer.start()
+
+    def flush_recalls(self) -> None:
+        with self._recalls_lock:
+            recalls, self._recalls = self._recalls, Counter()
+            if self._tally_timer is not None:
+                self._tally_timer.cancel()
+                self._tally_timer = None
+        if recalls:
+            with suppress(EbbtideError), self._rt.db.connect() as sql:
+                usage.count(sql, recalls, self._rt.clock())
+
+    def wait(
+        self,
+        what: str,
+        poll: Callable[[], T | None],
+        nudge: Callable[[], None],
+        timeout: timedelta | float | None,
+    ) -> T:
+        """Poll until there is a result. `nudge` starts the work again, in case Temporal missed it."""
+        limit_s = None if timeout is None else checked("timeout", Duration, timeout).total_seconds()
+        started = last_well = time.monotonic()
+        next_nudge, outage = started, None
+        while True:
+            now = time.monotonic()
+            try:
+                if (result := poll()) is not None:
+                    return result
+                if now >= next_nudge:
+                    first, next_nudge = next_nudge == started, now + _NUDGE_EVERY_S
+                    nudge()
+                    if not first:
+                        self.dispatcher.require_worker()
+                    last_well, outage = now, None
+            except Unavailable as error:
+                outage = error
+                if limit_s is None and now - last_well > _OUTAGE_PATIENCE_S:
+                    raise
+            if limit_s is not None and now - started >= limit_s:
+                advice = outage or "`ebbtide status` shows what it waits for."
+                raise Timeout(f"{what} did not finish in {limit_s:g} s, and goes on. {advice}")
+            time.sleep(min(0.2, 0.005 + (now - started) / 20))
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self.flush_recalls()
+            self.dispatcher.close()
+            self._rt.close()

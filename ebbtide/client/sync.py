@@ -1,0 +1,63 @@
+"""The client."""
+
+import atexit
+from collections.abc import Iterator
+from typing import Any, Self
+from uuid import UUID
+
+from ebbtide import connection
+from ebbtide.client.retraction import Retraction
+from ebbtide.client.scope import Scope
+from ebbtide.client.session import Session
+from ebbtide.core import scopes
+from ebbtide.core.retraction import progress
+from ebbtide.core.runtime import Clock
+from ebbtide.domain.checks import Label, Name, as_id, checked
+from ebbtide.domain.records import Ref
+from ebbtide.domain.retraction import Plan, State
+from ebbtide.errors import InvalidInput
+
+
+class Client:
+    """Make one for each process; threads may share it.
+
+    It takes the EBBTIDE_* settings, with keyword arguments on top, or, where none names a store, the local
+    stack in EBBTIDE_HOME. `clock` stands in for the time, in tests and simulations.
+    """
+
+    def __init__(self, *, clock: Clock | None = None, **settings: Any) -> None:
+        self._session = Session(connection.resolve(**settings), clock)
+        atexit.register(self._session.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        atexit.unregister(self._session.close)
+        self._session.close()
+
+    def scope(self, name: str | None = None, *, id: str | UUID | None = None) -> Scope:
+        """A scope by its name, or by the opaque id that Temporal shows."""
+        if (name is None) == (id is None):
+            raise InvalidInput("Give either a scope's name or its `id`.")
+        return Scope(self._session, checked("scope", Name, name) if id is None else as_id(id))
+
+    def scopes(self) -> Iterator[str]:
+        """The names of all scopes, in order."""
+        return scopes.names(self._session.runtime())
+
+    def retraction(self, id: Ref) -> Retraction:
+        """A retraction made earlier, by any process."""
+        return self._handle(progress.plan_of(self._session.runtime(), as_id(id)))
+
+    def retractions(self, *, state: State | None = None, ref: str | None = None) -> Iterator[Retraction]:
+        """The retractions that match, from the oldest on."""
+        state = None if state is None else checked("state", State, state)
+        ref = None if ref is None else checked("ref", Label, ref)
+        return map(self._handle, progress.plans(self._session.runtime(), state, ref))
+
+    def _handle(self, row: Any) -> Retraction:
+        return Retraction(self._session, row.id, row.scope_id, Plan(**row.plan))

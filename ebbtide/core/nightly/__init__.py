@@ -1,0 +1,1 @@
+"""The night's steps for one scope."""

@@ -1,0 +1,1 @@
+"""Workers: wiring, schedules and the interceptor that audits every attempt."""

@@ -1,0 +1,61 @@
+"""The life of a worker process: check, warm up, poll, and drain on SIGTERM."""
+
+import asyncio
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+
+from ebbtide.core import spaces
+from ebbtide.core.runtime import Runtime
+from ebbtide.settings import Settings
+from ebbtide.stores import temporal
+from ebbtide.workers import health, schedules, wiring
+
+log = structlog.get_logger(__name__)
+
+
+def run(settings: Settings, *, migrate: bool) -> None:
+    ready = threading.Event()
+    if settings.health_address is not None:
+        health.serve(settings.health_address, ready)
+    rt = Runtime(settings)
+    wiring.extend(rt, wiring.load_extensions(settings.extensions))
+    if migrate:
+        spaces.install(rt)
+    rt.db.require_schema()
+    _warm_up(rt)
+    try:
+        asyncio.run(_poll(rt, ready))
+    finally:
+        rt.close()
+
+
+def _warm_up(rt: Runtime) -> None:
+    """Fetch and load the models now, so that a missing one stops the start and not a write."""
+    with rt.db.connect() as sql:
+        space = spaces.in_use(sql)[0]
+    if (space.model, space.url) != (rt.settings.embedder, rt.settings.embedder_url):
+        log.warning("the database's embedder stays in use; `ebbtide reindex` changes it", model=space.model)
+    if space.url is None:
+        rt.embedder(space).embed(["ready"])
+    if rt.policies.default.detect_changes:
+        rt.detector.load()
+
+
+async def _poll(rt: Runtime, ready: threading.Event) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop.set_default_executor(ThreadPoolExecutor(wiring.ACTIVITY_SLOTS + rt.settings.write_lanes))
+    for each in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(each, stop.set)
+    client = await temporal.connect(rt.settings)
+    with temporal.translated():
+        await schedules.register_search_attributes(client)
+        await schedules.install(client, rt.settings)
+    async with wiring.build(rt, client):
+        ready.set()
+        log.info("worker ready", task_queue=rt.settings.task_queue)
+        await stop.wait()
+        ready.clear()
+        log.info("draining")

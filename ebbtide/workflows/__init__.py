@@ -1,0 +1,1 @@
+"""Temporal workflows. They are deterministic, and see nothing but opaque ids and counts."""

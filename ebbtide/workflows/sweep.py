@@ -1,0 +1,24 @@
+"""Starts whatever was committed while Temporal was away, and mends drift between Postgres and the index."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+
+from ebbtide.workflows.messages import Done, Sweep
+from ebbtide.workflows.steps import announce, conclude, step
+
+# The next sweep is skipped while this one runs, so an index that is down must not hold it for long.
+_REPAIR_PATIENCE = timedelta(seconds=25)
+
+
+@workflow.defn(name="sweep")
+class SweepWorkflow:
+    @workflow.run
+    async def run(self, sweep: Sweep) -> Done:
+        announce("sweep")
+        started = await step("start-pending", sweep, Done, "Start waiting writes and retractions")
+        repaired = await step(
+            "repair-index", sweep, Done, "Compare the index with Postgres", give_up_after=_REPAIR_PATIENCE
+        )
+        conclude("completed")
+        return Done(started.counts | repaired.counts)
