@@ -75,8 +75,9 @@ def rarity(frequency: int, total: int) -> float:
     return float(np.log1p((max(total - frequency, 0) + 0.5) / (frequency + 0.5)))
 
 
-def score(strength: float) -> float:
-    return float(-np.expm1(-strength))
+def scores(strength: Column) -> list[float]:
+    """Strengths, in the same order, on a scale from 0 to 1."""
+    return list((-np.expm1(-strength)).tolist())
 
 
 class Ranker:

@@ -23,6 +23,12 @@ class Order:
     answered: bool
     """Whether each part of the question has a fair answer."""
 
+    def parts_of(self, row: int) -> dict[str, float]:
+        return {name: round(column.item(row), 4) for name, column in self.parts.items()}
+
+
+NOTHING = Order([], np.zeros(0), {}, answered=False)
+
 
 def arrange(
     candidates: Sequence[Candidate],
@@ -46,7 +52,7 @@ def arrange(
         _sink(strength, eligible & ~sound, sound & (whole.match >= max(PLAUSIBLE, whole.match.max() / 3)))
         parts["moved"] = strength - whole.strength
     slots: dict[bytes | int, int] = {}
-    for row in np.lexsort(([-each.seq for each in candidates], -strength)).tolist():
+    for row in np.lexsort((np.array([-each.seq for each in candidates]), -strength)).tolist():
         if eligible[row]:
             slots.setdefault(row if plain else candidates[row].group, row)
     answered = all((each.match[sound] >= ranking.RELEVANT).any() for each in clauses or [whole])

@@ -21,6 +21,7 @@ _CLITIC = regex.compile(r"\b(?:can|won|[a-z]{2,6}n)'t\b|(?<=\w)'(?:s|m|d|re|ve|l
 _SPEAKER = regex.compile(r"([\p{Lu}\p{Lo}][\w.'-]{0,23}(?: \p{Lu}[\w.'-]{0,23})?|user|assistant)(?:: |：)")
 _SENTENCE = regex.compile(r"[^.!?\n。？！]+[.!?。？！]*")
 _NAME = regex.compile(r"(?<=[\p{Ll}\d] [\"“']?)\p{Lu}\w|\d+")
+_REMARK = regex.compile(r"\W*(?:that|it['’]s|sounds|wow)\b", regex.I)
 _local = threading.local()
 
 TELLS_WHEN = ":when"
@@ -97,18 +98,26 @@ _TIME_TERMS = frozenset(stems(list(english.TIME_WORDS)))
 
 
 def _information(body: str) -> float:
+    """Counts particulars, and most of all in what people say that they themselves did, and when."""
     total = 0.0
     seen = set(_PLEASANTRIES)
+    lifts: dict[str, float] = {}
     for sentence in _SENTENCE.findall(body):
         said = set(words(sentence))
         fresh = set(stems(list(said - english.FUNCTION_WORDS))) - seen
         seen |= fresh
-        worth: float = len(fresh) + len(_NAME.findall(sentence)) + 2 * bool(said & english.TIME_WORDS)
         if sentence.endswith(("?", "？")):
-            worth *= 0.2
-        elif said & english.FIRST_PERSON:
-            worth *= 1.5
-        elif said & english.SECOND_PERSON:
-            worth *= 0.4
-        total += worth
-    return 1 - math.exp(-total / 15)
+            total += 0.1 * len(fresh)
+        elif said & english.SECOND_PERSON and not said & {"my", "we", "our"}:
+            total += 0.3 * len(fresh)
+        elif not said & english.FIRST_PERSON and _REMARK.match(sentence):
+            total += 0.4 * len(fresh)
+        else:
+            total += len(fresh) + 0.6 * len(_NAME.findall(sentence))
+            if said & english.TIME_WORDS:
+                lifts["dated"] = 3
+            if said & english.FIRST_PERSON and len(fresh) > 1:
+                lifts["personal"] = 2
+                if any(word.endswith("ed") or word in english.IRREGULAR for word in said):
+                    lifts["past"] = 1.5
+    return 1 - math.exp(-(total + sum(lifts.values())) / 12)

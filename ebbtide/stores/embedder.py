@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -19,7 +19,7 @@ REQUEST_TEXTS = 64
 REQUEST_TIMEOUT_SECONDS = 30
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     def embed(self, texts: Sequence[str]) -> NDArray[np.int8]:
         """One row a text, each scaled to fill -127..127. Compare rows by cosine."""
 
@@ -113,6 +113,6 @@ class EndpointEmbedder:
             model=self._model, input=[text[:MAX_CHARACTERS] for text in texts], encoding_format="float"
         )
         rows = np.array([row.embedding for row in sorted(reply.data, key=lambda row: row.index)], np.float32)
-        if rows.ndim != 2 or len(rows) != len(texts) or not np.isfinite(rows).all():
+        if rows.ndim != 2 or len(rows) != len(texts) or not rows.size or not np.isfinite(rows).all():
             raise ValueError
         return rows

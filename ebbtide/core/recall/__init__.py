@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ebbtide.core.recall import search
 from ebbtide.core.recall.request import Request
-from ebbtide.core.recall.search import search
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.checks import validated
@@ -15,9 +15,9 @@ __all__ = ["find", "recall"]
 def recall(rt: Runtime, ref: ScopeRef, query: str, **options: Any) -> Hits:
     """The current memories that best answer the query. `options` are the fields of `Request`."""
     given = {name: value for name, value in options.items() if value is not None}
-    return search(rt, ref, validated(Request, {"query": query, **given}), everything=False)
+    return search.run(rt, ref, validated(Request, {"query": query, **given}), everything=False)
 
 
 def find(rt: Runtime, ref: ScopeRef, query: str, *, k: int = 20) -> Hits:
     """The nearest texts in every state that is not held or erased, each duplicate on its own."""
-    return search(rt, ref, validated(Request, {"query": query, "k": k}), everything=True)
+    return search.run(rt, ref, validated(Request, {"query": query, "k": k}), everything=True)

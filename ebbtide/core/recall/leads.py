@@ -82,7 +82,8 @@ def admitted(sql: Sql, reach: Reach, limit: int) -> list[int]:
     """Memories within reach, the newest of each shelf first."""
     return sql.column(
         f"""SELECT m.seq FROM unnest((SELECT %(shelves)s::smallint[])) s (shelf), LATERAL (
-                SELECT seq FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = s.shelf AND {reach.condition}
+                SELECT seq FROM visible m
+                WHERE m.scope_id = %(scope)s AND m.shelf = s.shelf AND {reach.condition}
                 ORDER BY seq DESC LIMIT {limit}) m LIMIT {limit}""",
         shelves=list(reach.shelves),
         **reach.params,

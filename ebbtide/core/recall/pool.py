@@ -19,18 +19,21 @@ WITH lead AS (
 wanted AS (
     SELECT seq FROM lead
     UNION
-    SELECT near.seq FROM (SELECT * FROM lead WHERE thread > 0 AND turn > 0 LIMIT (SELECT %(around)s::int)) lead,
+    SELECT near.seq
+    FROM (SELECT * FROM lead WHERE thread > 0 AND turn > 0 LIMIT (SELECT %(around)s::int)) lead,
         LATERAL (SELECT seq FROM memory WHERE scope_id = %(scope)s AND thread = lead.thread
                  AND turn BETWEEN lead.turn - 2 AND lead.turn + 2 OFFSET 0) near
     EXCEPT SELECT unnest((SELECT %(known)s::bigint[])))
-SELECT m.seq, {eligible}, uuid_send(coalesce(m.group_id, m.id)), m.thread, coalesce(m.turn, 0),
-    date_part('epoch', m.valid_from), m.importance, m.confidence, m.helped, m.misled, m.stale,
-    m.status = 'suppressed', m.strategy IS NOT NULL AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0),
+SELECT m.seq, {eligible} AS eligible, uuid_send(coalesce(m.group_id, m.id)) AS claim, m.thread,
+    coalesce(m.turn, 0) AS turn, date_part('epoch', m.valid_from) AS at, m.importance, m.confidence,
+    m.helped, m.misled, m.stale, m.status = 'suppressed' AS suppressed,
+    m.strategy IS NOT NULL AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0) AS summary,
     k.length, k.information, k.speaker, k.asks,
     CASE WHEN k.terms && %(terms)s::bigint[] THEN
-        ARRAY(SELECT term FROM unnest(k.terms) term WHERE term = ANY(%(terms)s::bigint[])) END,
-    (SELECT vector FROM embedding_{partition} WHERE scope_id = %(scope)s AND seq = m.seq AND space_id = %(space)s),
-    uuid_send(m.id)
+        ARRAY(SELECT term FROM unnest(k.terms) term WHERE term = ANY(%(terms)s::bigint[])) END AS held,
+    (SELECT vector FROM embedding_{partition}
+     WHERE scope_id = %(scope)s AND seq = m.seq AND space_id = %(space)s),
+    uuid_send(m.id) AS id
 FROM wanted,
     LATERAL (SELECT * FROM visible WHERE scope_id = %(scope)s AND seq = wanted.seq OFFSET 0) m,
     LATERAL (SELECT * FROM keyword_{partition} WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) k
@@ -78,5 +81,5 @@ class Pool:
 
 
 def _array(items: Collection[object]) -> str:
-    """Several times quicker than the driver's adaptation of a list, and one statement for every size of number."""
+    """Quicker than the driver's adaptation of a list. For numbers and ids only."""
     return "{" + ",".join(map(str, items)) + "}"

@@ -5,16 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, zip_longest
 
-from ebbtide.core import keywords, reading, scopes
-from ebbtide.core.recall import leads
+from ebbtide.core import keywords, scopes
+from ebbtide.core.recall import leads, winners
 from ebbtide.core.recall.dense import Dense
 from ebbtide.core.recall.pool import Pool
 from ebbtide.core.recall.request import EVERYTHING, HOT, Reach, Request, reaches
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain import prompt, question, ranking, slots, terms
-from ebbtide.domain.hits import Hit, Hits
-from ebbtide.domain.records import Memory
+from ebbtide.domain.hits import Hits
 
 # Up to these sizes it is quicker to score a whole scope, or all that a filter admits, than to ask Qdrant.
 SMALL_SCOPE = 64
@@ -23,21 +22,19 @@ MAX_LEADS = 8_000
 MAX_WITHOUT_QDRANT = 2_000
 MAX_EMBEDDED_HERE = 32
 
-_CONSTRAINT = f"m.kind = 'constraint' AND m.erased_at IS NULL AND m.status = 'active' AND {reading.LIVE}"
 
-
-def search(rt: Runtime, ref: ScopeRef, request: Request, *, everything: bool) -> Hits:
+def run(rt: Runtime, ref: ScopeRef, request: Request, *, everything: bool) -> Hits:
     with scopes.reading(rt, ref) as view:
         if not view.last_seq:
             return Hits()
         survey = leads.survey(view, [] if everything else question.possible_speakers(request.query))
-    run = _Search(rt, view, survey, request, plain=everything)
+    search = _Search(rt, view, survey, request, plain=everything)
     for reach in [EVERYTHING] if everything else reaches(request):
-        pool = run.gather(reach)
-        order = run.order(pool)
-        if not survey.has_warm or (order and order.answered and not run.lacks_identifier):
+        pool = search.gather(reach)
+        order = search.order(pool)
+        if not survey.has_warm or (order.answered and not search.lacks_identifier):
             break
-    return run.hits(reach, pool, order)
+    return search.hits(reach, pool, order)
 
 
 class _Search:
@@ -116,9 +113,9 @@ class _Search:
         self._frequencies = dict(zip(self._words.values(), map(len, found), strict=True))
         return found
 
-    def order(self, pool: Pool, contests: list[tuple[int, int]] | None = None) -> slots.Order | None:
+    def order(self, pool: Pool, contests: list[tuple[int, int]] | None = None) -> slots.Order:
         if not pool.candidates:
-            return None
+            return slots.NOTHING
         self._dense.embed_queries()
         self._embed_unindexed(pool)
         fresh = self._dense.fresh
@@ -151,64 +148,22 @@ class _Search:
         chosen = lacking[: room // 2] + sorted(lacking[room // 2 :], key=lambda each: -len(each.terms))
         with self._connected() as sql:
             texts = sql.rows(
-                """SELECT seq, (SELECT text FROM content WHERE scope_id = %(scope)s AND seq = m.seq) FROM visible m
-                   WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])""",
+                """SELECT seq, (SELECT text FROM content WHERE scope_id = %(scope)s AND seq = m.seq)
+                   FROM visible m WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])""",
                 seqs=[each.seq for each in chosen[:room]],
             )
         self._dense.embed_fresh(dict(texts))
 
-    def hits(self, reach: Reach, pool: Pool, order: slots.Order | None) -> Hits:
-        hits, constraints = self._winners(reach, pool, order)
-        if not self._plain and (contested := [hit.id for hit in hits if hit.contested]):
+    def hits(self, reach: Reach, pool: Pool, order: slots.Order) -> Hits:
+        with self._connected() as sql:
+            hits, constraints = winners.read(sql, self._request, reach, pool.candidates, order)
+            contested = [hit.id for hit in hits if hit.contested and not self._plain]
+            contests = leads.contests(sql, contested) if contested else []
+            pool.add(sql, [newer for _, newer in contests])
+        if contests:
+            order = self.order(pool, contests)
             with self._connected() as sql:
-                contests = leads.contests(sql, contested)
-                pool.add(sql, [newer for _, newer in contests])
-            if contests:
-                hits, constraints = self._winners(reach, pool, self.order(pool, contests))
+                hits, constraints = winners.read(sql, self._request, reach, pool.candidates, order)
         if self._request.token_budget is not None:
             hits = prompt.within(self._request.token_budget, constraints, hits)
         return Hits(hits, constraints=constraints, ranked=self._ranked, unavailable=self._dense.unavailable)
-
-    def _winners(self, reach: Reach, pool: Pool, order: slots.Order | None) -> tuple[list[Hit], list[Memory]]:
-        k = self._request.k
-        rows = (
-            [row for row in order.rows if ranking.score(order.strength[row]) >= self._request.min_score]
-            if order
-            else []
-        )
-        # Enough to hold k that are no summaries, which is what tells whether a summary repeats a source.
-        firsthand = [place for place, row in enumerate(rows) if not pool.candidates[row].summary]
-        count = firsthand[k - 1] + 1 if len(firsthand) >= k else len(rows)
-        while True:
-            wanted = {pool.candidates[row].seq: row for row in rows[:count]}
-            read = self._read(reach, list(wanted))
-            ranked = [(read[seq], pool.candidates[row].summary) for seq, row in wanted.items() if seq in read]
-            kept = [memory for memory, _ in ranked[:k]] if self._plain else slots.without_repeats(ranked, k)
-            if len(kept) == k or count >= len(rows):
-                break
-            count *= 4
-        row_of = {memory.id: wanted[seq] for seq, memory in read.items() if seq in wanted}
-        hits = [_hit(memory, order, row_of[memory.id]) for memory in kept] if order else []
-        rules = [
-            read[seq]
-            for seq in sorted(read)
-            if read[seq].kind == "constraint" and read[seq].status == "active"
-        ]
-        return hits, [] if self._plain else list({rule.group or rule.id: rule for rule in rules}.values())
-
-    def _read(self, reach: Reach, seqs: list[int]) -> dict[int, Memory]:
-        """These memories, if they are still within reach, and the scope's constraints."""
-        with self._connected() as sql:
-            return reading.select(
-                sql,
-                f"""m.seq = ANY((SELECT %(seqs)s::bigint[] || ARRAY(
-                        SELECT seq FROM memory m WHERE scope_id = %(scope)s AND {_CONSTRAINT}))::bigint[])
-                    AND ({reach.condition} OR {_CONSTRAINT})""",
-                seqs=seqs,
-                **reach.params,
-            )
-
-
-def _hit(memory: Memory, order: slots.Order, row: int) -> Hit:
-    parts = {name: round(float(column[row]), 4) for name, column in order.parts.items()}
-    return Hit(**vars(memory), score=ranking.score(order.strength[row]), parts=parts)
