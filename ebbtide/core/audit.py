@@ -61,9 +61,9 @@ def append(rt: Runtime, attempt: Attempt) -> None:
             sql.execute(f"INSERT INTO audit ({', '.join(row)}) VALUES ({values})", **row)
 
 
-def rows(rt: Runtime, scope_id: UUID | None = None) -> Iterator[AuditRow]:
+def rows(rt: Runtime, scope_id: UUID | None = None, after: int = -1) -> Iterator[AuditRow]:
     """The attempts that touched a scope, or all of them, from the oldest on."""
-    for row in _scan(rt, scope_id):
+    for row in _scan(rt, scope_id, after):
         yield AuditRow(**{name: getattr(row, name) for name in AuditRow.__dataclass_fields__})
 
 
@@ -85,9 +85,8 @@ def verify(rt: Runtime) -> ChainCheck:
     return ChainCheck(count, None if missing is None else min(missing, count + 1))
 
 
-def _scan(rt: Runtime, scope_id: UUID | None) -> Iterator[Any]:
+def _scan(rt: Runtime, scope_id: UUID | None, after: int = -1) -> Iterator[Any]:
     touched = "true" if scope_id is None else "scope_ids @> ARRAY[%(scope)s::uuid]"
-    after = -1
     while True:
         with rt.db.connect() as sql:
             page = sql.rows(

@@ -99,9 +99,12 @@ def lineage(view: View, memory_id: UUID) -> Lineage:
     return Lineage(_node(_row(view, memory_id)), reached(down=False), reached(down=True))
 
 
-def forgotten(rt: Runtime, ref: ScopeRef) -> Iterator[Forgotten]:
+def forgotten(rt: Runtime, ref: ScopeRef, after: UUID | None = None) -> Iterator[Forgotten]:
     """What has expired, was soft-deleted or was erased, the latest written first."""
     before = None
+    if after is not None:
+        with viewing(rt, ref) as view:
+            before = _row(view, after).seq
     while True:
         with viewing(rt, ref) as view:
             rows = view.rows(

@@ -75,9 +75,8 @@ def locked(
         yield View(rt, sql, row, now)
 
 
-def names(rt: Runtime) -> Iterator[str]:
+def names(rt: Runtime, after: str = "") -> Iterator[str]:
     """The scopes in order of name, without those that `retract_all` is emptying."""
-    after = ""
     while True:
         with rt.db.connect() as sql:
             page = sql.column(

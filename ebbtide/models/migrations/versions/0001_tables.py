@@ -410,6 +410,28 @@ def upgrade() -> None:
         "space_state", "space", ["state"], unique=True, postgresql_where=sa.text("state <> 'retired'")
     )
     op.create_table(
+        "token",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("scope_macs", postgresql.ARRAY(sa.LargeBinary()), nullable=False),
+        sa.Column("prefix_lengths", postgresql.ARRAY(sa.Integer()), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("token_digest", "token", ["digest"], unique=True, postgresql_where=None)
+    op.create_index(
+        "token_name", "token", ["name"], unique=True, postgresql_where=sa.text("revoked_at IS NULL")
+    )
+    op.create_table(
+        "token_scope",
+        sa.Column("token_id", sa.Uuid(), nullable=False),
+        sa.Column("scope_id", sa.Uuid(), nullable=False),
+        sa.PrimaryKeyConstraint("token_id", "scope_id"),
+    )
+    op.create_table(
         "usage",
         sa.Column("memory_id", sa.Uuid(), nullable=False),
         sa.Column("recalls", sa.BigInteger(), nullable=False),
