@@ -7,6 +7,44 @@ import typer
 
 # "name": "module:attribute", a function or a Typer of subcommands in this package.
 COMMANDS = {
+    "Write": {
+        "remember": "writing:remember",
+        "update": "writing:update",
+        "close": "writing:close",
+        "reopen": "writing:reopen",
+        "feedback": "writing:feedback",
+        "settle": "writing:settle",
+        "cache": "cache:app",
+    },
+    "Read": {
+        "recall": "reading:recall",
+        "find": "reading:find",
+        "get": "reading:get",
+        "list": "reading:list_memories",
+        "scopes": "reading:scopes",
+    },
+    "Explain": {
+        "why": "reading:why",
+        "history": "reading:history",
+        "lineage": "reading:lineage",
+        "forgotten": "reading:forgotten",
+        "audit": "auditing:audit",
+    },
+    "Forget and take back": {
+        "forget": "writing:forget",
+        "restore": "writing:restore",
+        "retract": "retracting:retract",
+        "retract-all": "retracting:retract_all",
+        "retractions": "retracting:retractions",
+        "retraction": "retracting:app",
+    },
+    "Maintain and decide": {
+        "proposals": "governing:proposals",
+        "approve": "governing:approve",
+        "reject": "governing:reject",
+        "policy": "governing:policy",
+        "set-policy": "governing:set_policy",
+    },
     "Run": {
         "up": "stack:up",
         "down": "stack:down",

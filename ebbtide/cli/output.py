@@ -3,8 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich.text import Text
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 # Control characters, and those that reorder or break the line around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPE_WIDTH = 160
+
+T = TypeVar("T")
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -40,7 +42,31 @@ def show(*parts: "RenderableType") -> None:
     """Print each part. A line of text is left for the terminal to wrap, so that ids and links stay whole."""
     out = console()
     for part in parts:
-        out.print(lines(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
+        _print(out, part)
+
+
+def _print(out: "Console", part: "RenderableType") -> None:
+    out.print(lines(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
+
+
+def show_one(value: T, render: "Callable[[T], RenderableType]", json: bool) -> None:
+    if json:
+        show_json(value)
+    else:
+        show(render(value))
+
+
+def show_each(items: Iterable[T], render: "Callable[[T], RenderableType]", json: bool, empty: str) -> None:
+    """Print the items as they arrive, or say `empty`."""
+    if json:
+        show_json_array(items)
+        return
+    out, shown = console(), False
+    for item in items:
+        _print(out, render(item))
+        shown = True
+    if not shown:
+        note(empty)
 
 
 def note(message: str) -> None:
