@@ -143,4 +143,5 @@ class AsyncClient:
 
     close = _awaitable(Client.close)
     scopes = _iterable(Client.scopes)
+    scrub = _awaitable(Client.scrub)
     retraction = _awaitable(_handle(Client.retraction))

@@ -9,10 +9,11 @@ from ebbtide import connection
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.session import Session
-from ebbtide.core import scopes
+from ebbtide.core import scopes, scrubbing
 from ebbtide.core.retraction import progress
 from ebbtide.core.runtime import Clock
 from ebbtide.domain.checks import Label, Name, as_id, checked
+from ebbtide.domain.receipt import ScrubReport
 from ebbtide.domain.records import Ref
 from ebbtide.domain.retraction import Plan, State
 from ebbtide.errors import InvalidInput
@@ -58,6 +59,10 @@ class Client:
         state = None if state is None else checked("state", State, state)
         ref = None if ref is None else checked("ref", Label, ref)
         return map(self._handle, progress.plans(self._session.runtime(), state, ref))
+
+    def scrub(self) -> ScrubReport:
+        """Remove the bytes of all that was erased from the stores' files now, and update the receipts."""
+        return scrubbing.scrub(self._session.runtime())
 
     def _handle(self, row: Any) -> Retraction:
         return Retraction(self._session, row.id, row.scope_id, Plan(**row.plan))

@@ -35,7 +35,7 @@ def erase(tx: View, ids: Sequence[UUID], reason: str, retraction_id: UUID | None
                SELECT id FROM proposal WHERE memory_id = ANY(%(ids)s) OR other_id = ANY(%(ids)s)))""",
         ids=erased,
     )
-    _leave_residue(tx, retraction_id)
+    leave_residue(tx, retraction_id)
     states.record(tx, erased, "erased", reason, {"retraction": retraction_id} if retraction_id else {})
     _splice(tx, erased, reopen=reason == "incorrect")
     return erased
@@ -48,10 +48,10 @@ def retire(tx: View, retraction_id: UUID | None) -> None:
     tx.execute(
         "DELETE FROM proposal_note WHERE proposal_id IN (SELECT id FROM proposal WHERE scope_id = %(scope)s)"
     )
-    _leave_residue(tx, retraction_id)
+    leave_residue(tx, retraction_id)
 
 
-def _leave_residue(tx: View, retraction_id: UUID | None) -> None:
+def leave_residue(tx: View, retraction_id: UUID | None) -> None:
     """Note that this transaction deleted content, for the next scrub."""
     tx.execute("INSERT INTO residue (scope_id, retraction_id) VALUES (%(scope)s, %(id)s)", id=retraction_id)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
@@ -16,6 +17,24 @@ OUT_OF_REACH = (
 )
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What a scrub achieved in one store, or what stood in its way."""
+
+    scrubbed: bool
+    note: str
+
+
+@dataclass(frozen=True)
+class ScrubReport:
+    """`stores` is empty when there was nothing to do. `pending` counts the scopes left for a later scrub."""
+
+    stores: dict[str, Outcome]
+    tables_rewritten: int = 0
+    receipts: int = 0
+    pending: int = 0
+
+
 class StoreReport(BaseModel):
     """`erased` items are beyond any query. `scrubbed` says that their bytes have left the files too."""
 
@@ -24,6 +43,7 @@ class StoreReport(BaseModel):
     erased: int
     scrubbed: bool
     note: str
+    scrubbed_at: datetime | None = None
 
 
 class Receipt(BaseModel):

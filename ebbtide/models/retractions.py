@@ -67,6 +67,8 @@ class Residue(Table, table=True):
     scope_id: UUID = kept(sa.Uuid)
     retraction_id: UUID | None = kept(sa.Uuid, null=True)
     xid: int = kept(sa.BigInteger, "pg_current_xact_id()::text::bigint")
+    # Set once the tables are rewritten: the WAL up to here may still hold the bytes.
+    wal_position: int | None = kept(sa.BigInteger, null=True)
 
 
 class LedgerMark(Table, table=True):

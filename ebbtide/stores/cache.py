@@ -56,9 +56,11 @@ class ValueCache:
         """Whether the server writes its data to disk; None where it will not say."""
         with self._client() as client:
             try:
-                return bool(client.config_get("save")["save"]) or client.config_get("appendonly") != {
-                    "appendonly": "no"
-                }
+                files = client.info("persistence")
+                # A SAVE, or a replica's first sync, leaves a file whatever the settings are.
+                return bool(
+                    files["aof_enabled"] or files.get("rdb_saves") or client.config_get("save")["save"]
+                )
             except valkey.ResponseError:
                 return None
 

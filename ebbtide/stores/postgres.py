@@ -88,6 +88,12 @@ class Database:
         with self.connect() as sql, sql.connection.transaction():
             yield sql
 
+    @contextmanager
+    def apart(self) -> Iterator[Sql]:
+        """A connection outside the pool, for long work whose settings and locks must end with it."""
+        with _translated(), self._open() as connection:
+            yield Sql(connection)
+
     def migrate(self) -> None:
         """Bring the schema to this release's revision."""
         from ebbtide.models import schema  # Alembic and SQLModel are slow to import.

@@ -14,7 +14,7 @@ from temporalio.client import Client
 from temporalio.worker import Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from ebbtide.activities import retraction, writes
+from ebbtide.activities import retraction, scrubbing, writes
 from ebbtide.core.runtime import Runtime
 from ebbtide.domain.extensions import Extensions
 from ebbtide.errors import ConfigurationError
@@ -24,7 +24,7 @@ from ebbtide.workflows.sweep import SweepWorkflow
 from ebbtide.workflows.write import Write
 
 WORKFLOWS: list[type] = [Write, SweepWorkflow, Retract]
-ACTIVITIES: dict[str, Any] = {**writes.ACTIVITIES, **retraction.ACTIVITIES}
+ACTIVITIES: dict[str, Any] = {**writes.ACTIVITIES, **retraction.ACTIVITIES, **scrubbing.ACTIVITIES}
 
 # More than the write lanes and the night can fill, so that a retraction always finds a free slot.
 ACTIVITY_SLOTS = 32

@@ -1,5 +1,6 @@
 """Issuing, signing and reading receipts."""
 
+from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
@@ -10,7 +11,7 @@ from psycopg.types.json import Jsonb
 from ebbtide.core import erasure
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
-from ebbtide.domain.receipt import OUT_OF_REACH, Receipt, StoreReport
+from ebbtide.domain.receipt import OUT_OF_REACH, Outcome, Receipt, StoreReport, is_authentic
 from ebbtide.domain.retraction import MAX_LISTED
 from ebbtide.errors import ConfigurationError
 from ebbtide.stores.postgres import Sql
@@ -46,10 +47,10 @@ def load(sql: Sql, retraction_id: UUID) -> Receipt | None:
     return None if document is None else Receipt.model_validate(document)
 
 
-def save(rt: Runtime, sql: Sql, receipt: Receipt) -> None:
+def _save(sql: Sql, receipt: Receipt) -> None:
     sql.execute(
         "UPDATE retraction SET receipt = %(receipt)s, state = 'completed', settled = true WHERE id = %(id)s",
-        receipt=Jsonb(receipt.signed(signing_key(rt, sql)).model_dump(mode="json")),
+        receipt=Jsonb(receipt.model_dump(mode="json")),
         id=UUID(receipt.retraction_id),
     )
 
@@ -61,7 +62,28 @@ def issue(rt: Runtime, saga: Any) -> None:
             return
         if saga.cutoff == tx.last_seq:
             erasure.retire(tx, saga.id)
-        save(rt, tx, _compose(tx, saga))
+        # A scrub that ran before verify may have missed a late write, and had no receipt to update.
+        erasure.leave_residue(tx, saga.id)
+        _save(tx, _compose(tx, saga).signed(signing_key(rt, tx)))
+
+
+def amend(sql: Sql, key: Ed25519PrivateKey, retraction_id: UUID, outcomes: Mapping[str, Outcome]) -> bool:
+    """Enter what a scrub did in each store, and sign again.
+
+    False for a receipt that this key did not sign: signing it would vouch for whatever was altered.
+    """
+    row = sql.row("SELECT receipt, now() FROM retraction WHERE id = %(id)s", id=retraction_id)
+    if not is_authentic(row.receipt, key.public_key()):
+        return False
+    receipt = Receipt.model_validate(row.receipt)
+    stores = dict(receipt.stores)
+    for name, outcome in outcomes.items():
+        if not stores[name].scrubbed:
+            at = row.now if outcome.scrubbed else None
+            stores[name] = StoreReport(erased=stores[name].erased, scrubbed_at=at, **vars(outcome))
+    if stores != receipt.stores:
+        _save(sql, receipt.model_copy(update={"stores": stores}).signed(key))
+    return True
 
 
 def _compose(tx: View, saga: Any) -> Receipt:

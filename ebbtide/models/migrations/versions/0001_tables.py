@@ -341,6 +341,7 @@ def upgrade() -> None:
             server_default=sa.text("pg_current_xact_id()::text::bigint"),
             nullable=False,
         ),
+        sa.Column("wal_position", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
