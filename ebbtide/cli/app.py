@@ -45,12 +45,19 @@ COMMANDS = {
         "policy": "governing:policy",
         "set-policy": "governing:set_policy",
     },
+    "Move in and out": {
+        "import": "transferring:import_file",
+        "export": "transferring:export",
+    },
     "Run": {
         "up": "stack:up",
         "down": "stack:down",
         "status": "status:status",
         "worker": "stack:worker",
         "migrate": "stack:migrate",
+        "mcp": "mcp:mcp",
+        "serve": "serving:serve",
+        "token": "tokens:app",
     },
 }
 

@@ -1,0 +1,82 @@
+"""From a row's fields to a checked draft, with an idempotency key that the same row always gets."""
+
+import hashlib
+import json
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from ebbtide.domain.checks import validated
+from ebbtide.domain.draft import Draft
+from ebbtide.errors import InvalidInput
+from ebbtide.transfer import values
+from ebbtide.transfer.rows import TIME_FIELDS, Options, field_name
+
+MAX_NOTED_FIELDS = 20
+
+
+class Drafter:
+    """For one reading of one file. `extras` are the fields that went into the metadata."""
+
+    def __init__(self, options: Options) -> None:
+        self.extras: dict[str, None] = {}
+        self._options = options
+        self._seen: Counter[bytes] = Counter()
+        self._given_keys: dict[bytes, bytes] = {}
+
+    def draft(self, fields: dict[str, Any]) -> Draft:
+        arguments = self._arguments(fields)
+        defaults = {"kind": self._options.kind, "session": self._options.session}
+        draft = validated(Draft, defaults | arguments | ({} if self._options.detect else {"detect": False}))
+        if draft.idempotency_key is not None:
+            if self._given_keys.setdefault(_hash(draft.idempotency_key), text := _hash(draft.text)) != text:
+                raise InvalidInput("an earlier row has the same `idempotency_key` and another text.")
+            return draft
+        # No option and no metadata is part of the key: neither makes a retracted sentence a new one.
+        words = " ".join(unicodedata.normalize("NFC", draft.text).split())
+        identity = _hash([words, draft.at and draft.at.isoformat(), arguments.get("session"), draft.key])
+        self._seen[identity] += 1
+        return draft.model_copy(update={"idempotency_key": f"import:{identity.hex()}:{self._seen[identity]}"})
+
+    def _arguments(self, fields: dict[str, Any]) -> dict[str, Any]:
+        headings = {field_name(heading): heading for heading in fields}
+        if len(headings) < len(fields):
+            raise InvalidInput("two of its fields have the same name but for case or spaces. Rename one.")
+        rest = {
+            name: fields[heading] for name, heading in headings.items() if fields[heading] not in (None, "")
+        }
+        text_field = next((name for name in self._options.text_fields if name in rest), None)
+        if text_field is None:
+            raise InvalidInput(
+                f"it has no text. Fill in `{self._options.text_fields[0]}`, or use --text-field."
+            )
+        arguments = {"text": rest.pop(text_field)}
+        if time_field := next((name for name in TIME_FIELDS if name in rest), None):
+            arguments["at"] = values.instant(rest.pop(time_field), self._options)
+        for name in Draft.model_fields.keys() & rest.keys() - arguments.keys():
+            arguments[name] = _tidied(name, rest.pop(name))
+        if rest and isinstance(own := arguments.get("metadata", {}), dict):
+            extras = {headings[name].strip(): value for name, value in rest.items()}
+            arguments["metadata"] = extras | own
+            if len(self.extras) < MAX_NOTED_FIELDS:
+                self.extras |= dict.fromkeys(extras)
+        return arguments
+
+
+def _tidied(name: str, value: Any) -> Any:
+    """A cell is always text, and JSON often has a number where a name is meant."""
+    if name in ("importance", "confidence"):
+        return values.share(value)
+    if name in ("session", "key", "environment", "idempotency_key") and type(value) is int:
+        return str(value)
+    if not isinstance(value, str):
+        return value
+    if name in ("metadata", "sources", "supersedes", "ttl"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value.strip().casefold() if name in ("kind", "pinned", "endorsed", "detect") else value
+
+
+def _hash(value: Any) -> bytes:
+    return hashlib.blake2b(json.dumps(value).encode(), digest_size=16).digest()

@@ -1,0 +1,73 @@
+"""A file's rows, whatever its format, and what an import needs to be told about them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any, Literal
+
+from ebbtide.domain.records import Kind
+from ebbtide.errors import InvalidInput, NotFound, Refused
+
+MAX_ROW_CHARS = 8_000_000
+# In order of preference. `memory` is mem0's name for it, and `content` a transcript's.
+TEXT_FIELDS = ("text", "memory", "content", "fact", "note")
+TIME_FIELDS = ("at", "valid_from", "created_at", "timestamp", "datetime", "date")
+
+_UNDECODED = re.compile("[\0\udc00-\udcff]")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`kind` and `session` are for the rows that name none."""
+
+    kind: Kind | None = None
+    session: str | None = None
+    detect: bool = True
+    encoding: str = "utf-8"
+    text_field: str | None = None
+    timezone: tzinfo | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    user_id: str | None = None
+
+    @property
+    def text_fields(self) -> tuple[str, ...]:
+        return (field_name(self.text_field),) if self.text_field else TEXT_FIELDS
+
+
+@dataclass(frozen=True)
+class Row:
+    """`outer` is the object whose list held the row, such as a conversation."""
+
+    line: int
+    fields: dict[str, Any]
+    outer: Mapping[str, Any] = field(default_factory=dict)
+
+
+class BadRow(InvalidInput):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"Line {line}: {cause}")
+
+
+@contextmanager
+def at_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidInput, NotFound, Refused) as error:
+        raise BadRow(line, str(error).removesuffix(" Nothing was written.")) from None
+
+
+def field_name(heading: str) -> str:
+    return "_".join(heading.casefold().replace("-", " ").split())
+
+
+def require_decoded(text: str, first_line: int) -> None:
+    """The file is read with `surrogateescape`, so that a bad byte can be traced to its line."""
+    if found := _UNDECODED.search(text):
+        what = "a NUL byte" if found[0] == "\0" else "bytes that are not text in this encoding"
+        raise BadRow(
+            first_line + text.count("\n", 0, found.start()),
+            f"it has {what}. Save the file as UTF-8 (in a spreadsheet, as CSV), "
+            "or name its encoding, as in --encoding cp1252 or --encoding utf-16.",
+        )
