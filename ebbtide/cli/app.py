@@ -38,6 +38,11 @@ COMMANDS = {
         "retractions": "retracting:retractions",
         "retraction": "retracting:app",
     },
+    "Scrub and prove": {
+        "scrub": "scrub:scrub",
+        "receipt": "receipt:app",
+        "ledger": "ledger:app",
+    },
     "Maintain and decide": {
         "proposals": "governing:proposals",
         "approve": "governing:approve",

@@ -9,7 +9,7 @@ from uuid import UUID
 from ebbtide.client.session import Session
 from ebbtide.core import changes, outbox, reading, writing
 from ebbtide.core.scopes import ScopeRef, View
-from ebbtide.domain.checks import MAX_BATCH, Instant, Metadata, Share, as_id, checked, validated
+from ebbtide.domain.checks import MAX_BATCH, Instant, Metadata, PositiveDuration, Share, as_id, checked, validated
 from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import Kind, Memory, Outcome, Ref, Refs
 from ebbtide.errors import InvalidInput, Refused
@@ -87,8 +87,9 @@ class Remembering:
         pinned: bool | None = None,
         importance: float | None = None,
         metadata: Mapping[str, Any] | None = None,
+        ttl: timedelta | None = None,
     ) -> Memory:
-        """Change what is given. `metadata` replaces the old. Text never changes: write a new version."""
+        """Change what is given: `metadata` replaces the old, and `ttl` counts from now. Text never changes."""
         given = {
             "pinned": (bool, pinned),
             "importance": (Share, importance),
@@ -97,6 +98,8 @@ class Remembering:
         arguments = {
             name: checked(name, type_, value) for name, (type_, value) in given.items() if value is not None
         }
+        if ttl is not None:
+            arguments["ttl_s"] = checked("ttl", PositiveDuration, ttl).total_seconds()
         return self._request(id, "update", **arguments)
 
     def close(self, id: Ref, at: datetime | None = None) -> Memory:

@@ -6,6 +6,7 @@ from typing import Any, Self
 from uuid import UUID
 
 from ebbtide import connection
+from ebbtide.client.maintaining import maintain_all
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.session import Session
@@ -15,6 +16,7 @@ from ebbtide.core.runtime import Clock
 from ebbtide.domain.checks import Label, Name, as_id, checked
 from ebbtide.domain.receipt import ScrubReport
 from ebbtide.domain.records import Ref
+from ebbtide.domain.report import Report
 from ebbtide.domain.retraction import Plan, State
 from ebbtide.errors import InvalidInput
 
@@ -46,9 +48,9 @@ class Client:
             raise InvalidInput("Give either a scope's name or its `id`.")
         return Scope(self._session, checked("scope", Name, name) if id is None else as_id(id))
 
-    def scopes(self) -> Iterator[str]:
-        """The names of all scopes, in order."""
-        return scopes.names(self._session.runtime())
+    def scopes(self, *, prefix: str = "") -> Iterator[str]:
+        """The names of the scopes, in order."""
+        return scopes.names(self._session.runtime(), prefix=prefix and checked("prefix", Name, prefix))
 
     def retraction(self, id: Ref) -> Retraction:
         """A retraction made earlier, by any process."""
@@ -59,6 +61,15 @@ class Client:
         state = None if state is None else checked("state", State, state)
         ref = None if ref is None else checked("ref", Label, ref)
         return map(self._handle, progress.plans(self._session.runtime(), state, ref))
+
+    def maintain(
+        self, *, dry_run: bool = False, failed: bool = False, allow_large_prune: bool = False
+    ) -> Report:
+        """Run the night now for every scope that is due, or with `failed` for those that failed last time.
+
+        A scope that fails stops no other, and is listed in the report's `failures`.
+        """
+        return maintain_all(self._session, dry_run, failed, allow_large_prune)
 
     def scrub(self) -> ScrubReport:
         """Remove the bytes of all that was erased from the stores' files now, and update the receipts."""

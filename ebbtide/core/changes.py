@@ -1,7 +1,7 @@
 """Changes that a caller asks of one memory. On a constraint, each becomes a proposal until it is approved."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -117,6 +117,8 @@ def _update(
     tx: View, memory: Memory, reason: str, metadata: dict[str, Any] | None = None, **columns: Any
 ) -> None:
     memory_id = UUID(memory.id)
+    if "ttl_s" in columns:
+        columns["expires_at"] = tx.now + timedelta(seconds=columns.pop("ttl_s"))
     if columns.get("pinned") or columns.get("importance", 0) >= tx.policy.protected_importance:
         columns["tier"] = "hot"
     if columns:

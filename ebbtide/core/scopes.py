@@ -75,15 +75,17 @@ def locked(
         yield View(rt, sql, row, now)
 
 
-def names(rt: Runtime, after: str = "") -> Iterator[str]:
+def names(rt: Runtime, after: str = "", prefix: str = "") -> Iterator[str]:
     """The scopes in order of name, without those that `retract_all` is emptying."""
     while True:
         with rt.db.connect() as sql:
             page = sql.column(
                 """SELECT n.name FROM scope_name n JOIN scope s ON s.id = n.scope_id
-                   WHERE n.name > %(after)s AND (s.hidden_upto = 0 OR s.last_seq > s.hidden_upto)
+                   WHERE n.name > %(after)s AND n.name BETWEEN %(prefix)s AND %(prefix)s || chr(1114111)
+                     AND (s.hidden_upto = 0 OR s.last_seq > s.hidden_upto)
                    ORDER BY n.name LIMIT %(page)s""",
                 after=after,
+                prefix=prefix,
                 page=_PAGE,
             )
         yield from page

@@ -43,7 +43,9 @@ class Draft(BaseModel):
 
     def digest(self, at: datetime) -> bytes:
         """Equal for two writes that say the same thing. The same event on another day is another event."""
-        words = " ".join(unicodedata.normalize("NFC", self.text).casefold().split()).rstrip(".!")
+        words = " ".join(unicodedata.normalize("NFC", self.text).split()).rstrip(".!")
+        # Case counts past the first letter: a code or a file name is not the same in another case.
+        words = words[:1].lower() + words[1:]
         day = at.date().isoformat() if self.kind == "episodic" else ""
         parts = (self.kind, self.key or "", self.environment or "", self.strategy or "", day, words)
         return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).digest()

@@ -1,0 +1,1 @@
+"""Thin layers that fit the client to what agents run on."""
