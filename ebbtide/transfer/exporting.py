@@ -19,8 +19,10 @@ def _exported(name: str) -> str:
 
 
 _NODES = f"""
-SELECT m.*, m.group_id AS "group", m.strategy, c.text, c.key, c.session, c.environment, c.meta AS metadata,
-    u.recalls, u.recalled_at,
+SELECT m.seq, m.id, m.kind, m.status, m.tier, m.confidence, m.importance, m.pinned, m.endorsed, m.stale,
+    m.helped, m.misled, m.valid_from, m.valid_to, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
+    m.erased_at, m.group_id AS "group", m.strategy, c.text, c.key, c.session, c.environment,
+    c.meta AS metadata, u.recalls, u.recalled_at,
     (SELECT s.id FROM memory s WHERE s.id = m.superseded_by AND {_exported("s")}) AS superseded_by,
     ARRAY(SELECT s.id FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.source_id OFFSET 0) s
           WHERE e.memory_id = m.id AND {_exported("s")} ORDER BY e.position) AS sources,
@@ -28,7 +30,8 @@ SELECT m.*, m.group_id AS "group", m.strategy, c.text, c.key, c.session, c.envir
           ORDER BY s.seq) AS roots,
     ARRAY(SELECT DISTINCT task FROM outbox WHERE memory_id = m.id AND task <> 'index') AS pending,
     ARRAY(SELECT to_jsonb(e) FROM (
-        SELECT * FROM event WHERE memory_id = m.id ORDER BY id DESC LIMIT {MAX_EVENTS}) e ORDER BY id) AS events
+        SELECT * FROM event WHERE memory_id = m.id ORDER BY id DESC LIMIT {MAX_EVENTS}) e
+        ORDER BY id) AS events
 FROM memory m LEFT JOIN usage u ON u.memory_id = m.id LEFT JOIN LATERAL (
     SELECT * FROM content WHERE scope_id = %(scope)s AND seq = m.seq AND m.kind <> 'cache' OFFSET 0) c ON true
 WHERE m.scope_id = %(scope)s AND m.seq > %(after)s AND {_exported("m")} ORDER BY m.seq LIMIT {_PAGE}
