@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ebbtide.domain.hits import Hit, Hits
     from ebbtide.domain.receipt import Receipt
     from ebbtide.domain.records import Memory, Proposal
+    from ebbtide.domain.report import Report, Review
 
 # Imported on use: `ebbtide --help` and Temporal's sandbox both load this module, and need none of them.
 _LAZY = {
@@ -39,7 +40,9 @@ _LAZY = {
     "Memory": "domain.records",
     "Proposal": "domain.records",
     "Receipt": "domain.receipt",
+    "Report": "domain.report",
     "Retraction": "client.retraction",
+    "Review": "domain.report",
     "Scope": "client.scope",
     "Sink": "domain.extensions",
 }
@@ -60,7 +63,9 @@ __all__ = [
     "Proposal",
     "Receipt",
     "Refused",
+    "Report",
     "Retraction",
+    "Review",
     "Scope",
     "Sink",
     "Timeout",

@@ -107,6 +107,7 @@ class AsyncScope:
     restore = _awaitable(Scope.restore)
     recall = _awaitable(Scope.recall)
     find = _awaitable(Scope.find)
+    audit_context = _awaitable(Scope.audit_context)
     get = _awaitable(Scope.get)
     list = _iterable(Scope.list)
     why = _awaitable(Scope.why)
@@ -121,6 +122,8 @@ class AsyncScope:
     reject = _awaitable(Scope.reject)
     set_policy = _awaitable(Scope.set_policy)
     policy = _awaitable(Scope.policy)
+    maintain = _awaitable(Scope.maintain)
+    review = _awaitable(Scope.review)
 
 
 class AsyncClient:
@@ -143,5 +146,7 @@ class AsyncClient:
 
     close = _awaitable(Client.close)
     scopes = _iterable(Client.scopes)
+    maintain = _awaitable(Client.maintain)
     scrub = _awaitable(Client.scrub)
+    reindex = _awaitable(Client.reindex)
     retraction = _awaitable(_handle(Client.retraction))

@@ -3,12 +3,13 @@
 from ebbtide.client.cache import Cache
 from ebbtide.client.governing import Governing
 from ebbtide.client.looking import Looking
+from ebbtide.client.maintaining import Maintaining
 from ebbtide.client.remembering import Remembering
 from ebbtide.client.session import Session
 from ebbtide.core.scopes import NO_SCOPE, ScopeRef
 
 
-class Scope(Remembering, Looking, Governing):
+class Scope(Remembering, Looking, Governing, Maintaining):
     """Made by `Client.scope`. It sees and changes nothing of any other scope."""
 
     def __init__(self, session: Session, ref: ScopeRef) -> None:

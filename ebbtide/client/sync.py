@@ -2,11 +2,13 @@
 
 import atexit
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any, Self
 from uuid import UUID
 
 from ebbtide import connection
 from ebbtide.client.maintaining import maintain_all
+from ebbtide.client.reindexing import reindex
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.session import Session
@@ -15,7 +17,7 @@ from ebbtide.core.retraction import progress
 from ebbtide.core.runtime import Clock
 from ebbtide.domain.checks import Label, Name, as_id, checked
 from ebbtide.domain.receipt import ScrubReport
-from ebbtide.domain.records import Ref
+from ebbtide.domain.records import Ref, ReindexReport
 from ebbtide.domain.report import Report
 from ebbtide.domain.retraction import Plan, State
 from ebbtide.errors import InvalidInput
@@ -74,6 +76,17 @@ class Client:
     def scrub(self) -> ScrubReport:
         """Remove the bytes of all that was erased from the stores' files now, and update the receipts."""
         return scrubbing.scrub(self._session.runtime())
+
+    def reindex(
+        self,
+        *,
+        embedder: str | None = None,
+        embedder_url: str | None = None,
+        abandon: bool = False,
+        timeout: timedelta | float | None = None,
+    ) -> ReindexReport:
+        """Change the embedder. With none named, finish a change under way, or else rebuild the index."""
+        return reindex(self._session, embedder, embedder_url, abandon, timeout)
 
     def _handle(self, row: Any) -> Retraction:
         return Retraction(self._session, row.id, row.scope_id, Plan(**row.plan))

@@ -71,6 +71,15 @@ def pending(sql: Sql, scope_id: UUID) -> bool:
     )
 
 
+def scopes_waiting_upto(sql: Sql, entry_id: int | None) -> list[UUID]:
+    """Some of the scopes that still have work from this entry or before."""
+    return sql.column(
+        f"""SELECT DISTINCT scope_id FROM (
+                SELECT o.scope_id FROM outbox o WHERE o.id <= %(id)s AND {_WORKABLE} LIMIT {BATCH}) o""",
+        id=entry_id,
+    )
+
+
 def finish(sql: Sql, entries: Sequence[Entry]) -> None:
     sql.execute("DELETE FROM outbox WHERE id = ANY(%(ids)s::bigint[])", ids=[entry.id for entry in entries])
 

@@ -8,7 +8,11 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
+from ebbtide.core import usage
 from ebbtide.core.scopes import View
+
+# After these, a demoted memory may deserve its place again.
+_RENEWALS = ("confirmed", "feedback", "reopened", "restored", "updated")
 
 
 def as_json(value: Any) -> Jsonb:
@@ -61,6 +65,8 @@ def change(
     )
     if changed:
         record(tx, changed, action, reason, detail)
+        if action in _RENEWALS:
+            usage.want(tx, changed)
     return changed
 
 

@@ -1,6 +1,6 @@
 """Counting recalls."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -8,7 +8,7 @@ from ebbtide.stores.postgres import Sql
 
 
 def count(sql: Sql, recalls: Mapping[UUID, int], at: datetime) -> None:
-    """Add to the memories' counts, and make the night look at scopes where a demoted one was used."""
+    """Add to the memories' counts."""
     ids = sorted(recalls)  # One order in every process, so that two of these cannot deadlock.
     sql.execute(
         """INSERT INTO usage (memory_id, recalls, recalled_at)
@@ -20,10 +20,14 @@ def count(sql: Sql, recalls: Mapping[UUID, int], at: datetime) -> None:
         counts=[recalls[each] for each in ids],
         at=at,
     )
+    want(sql, ids)
+
+
+def want(sql: Sql, ids: Sequence[UUID]) -> None:
+    """Have the night consider the demoted among these for promotion."""
     sql.execute(
-        """UPDATE scope SET due_at = 'epoch' WHERE id = ANY(ARRAY(
-               SELECT id FROM scope WHERE due_at IS DISTINCT FROM 'epoch'
-                 AND id = ANY(ARRAY(SELECT scope_id FROM memory WHERE id = ANY(%(ids)s) AND tier <> 'hot'))
-               FOR NO KEY UPDATE SKIP LOCKED))""",
-        ids=ids,
+        """INSERT INTO wanted (scope_id, memory_id)
+           SELECT scope_id, id FROM memory WHERE id = ANY(%(ids)s) AND tier <> 'hot' ORDER BY id
+           ON CONFLICT DO NOTHING""",
+        ids=list(ids),
     )

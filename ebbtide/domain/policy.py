@@ -1,6 +1,8 @@
 """Every figure that governs a memory's life. docs/policy.md describes them."""
 
 import hashlib
+import hmac
+import json
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
@@ -9,13 +11,16 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from ebbtide.domain.checks import Duration, PositiveDuration, Share, validated
+from ebbtide.errors import InvalidInput
+
+_MAX_COUNT = 10**12
 
 
 class Policy(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    hot_cap: int = Field(default=2_000, ge=1)
-    warm_cap: int = Field(default=20_000, ge=0)
+    hot_cap: int = Field(default=2_000, ge=1, le=_MAX_COUNT)
+    warm_cap: int = Field(default=20_000, ge=0, le=_MAX_COUNT)
     working_ttl: PositiveDuration = timedelta(hours=12)
     cache_ttl: PositiveDuration = timedelta(hours=1)
     recovery_window: Duration = timedelta(days=30)
@@ -25,6 +30,8 @@ class Policy(BaseModel):
     noise_importance: Share = 0.5
     protected_importance: Share = 0.9
     preference_review: PositiveDuration = timedelta(days=180)
+    prune_guard_share: Share = 0.25
+    prune_guard_count: int = Field(default=100, ge=0)
     detect_changes: bool = True
     low_confidence: Share = 0.5
     confidence_gap: Share = 0.2
@@ -40,14 +47,22 @@ class Policies:
 
     def __init__(self, document: Mapping[str, Any]) -> None:
         self._defaults = {name: value for name, value in document.items() if name != "scopes"}
-        self._scopes: dict[str, dict[str, Any]] = dict(
-            sorted(
-                document.get("scopes", {}).items(), key=lambda item: (not item[0].endswith("*"), len(item[0]))
+        tables = document.get("scopes", {})
+        if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
+            raise InvalidInput(
+                '`scopes` must hold one table for each name or prefix, as in [scopes."user:*"].'
             )
+        self._scopes: dict[str, dict[str, Any]] = dict(
+            sorted(tables.items(), key=lambda item: (not item[0].endswith("*"), len(item[0])))
         )
         self.default = validated(Policy, self._defaults)
-        resolved = [validated(Policy, self._defaults | figures).version for figures in self._scopes.values()]
-        self.version = "+".join([self.default.version, *resolved])
+        for figures in self._scopes.values():
+            validated(Policy, self._defaults | figures)
+
+    def fingerprint(self, key: bytes) -> str:
+        """Changes when any scope's policy may have. It is keyed, since the file can name scopes."""
+        whole = json.dumps([self.default.version, self._scopes], sort_keys=True, default=str)
+        return hmac.digest(key, whole.encode(), "sha256").hex()[:12]
 
     def resolve(self, scope_name: str | None, overrides: Mapping[str, Any]) -> Policy:
         figures: dict[str, Any] = {}

@@ -25,6 +25,9 @@ class Scope(Table, table=True):
     policy: dict[str, Any] = kept(JSON, "'{}'")
     # When the night next has work here. Any change sets it to the epoch.
     due_at: datetime | None = kept(INSTANT, null=True)
+    # The seqs up to which the night has summarized, and looked for duplicates.
+    summarized_upto: int = kept(sa.BigInteger, "0")
+    grouped_upto: int = kept(sa.BigInteger, "0")
 
 
 class Memory(Table, table=True):
@@ -34,6 +37,8 @@ class Memory(Table, table=True):
         sa.UniqueConstraint("scope_id", "seq", name="memory_seq"),
         index("memory_shelf", "scope_id", "shelf", "seq", where="shelf IS NOT NULL"),
         index("memory_turn", "scope_id", "thread", "turn", where="turn IS NOT NULL"),
+        index("memory_day", "scope_id", "thread", "valid_from", "seq", where="turn IS NOT NULL"),
+        index("memory_rare_kind", "scope_id", "kind", where="kind IN ('task', 'preference', 'cache')"),
         index("memory_group", "group_id", where="group_id IS NOT NULL"),
         index("memory_successor", "superseded_by", where="superseded_by IS NOT NULL"),
         index("memory_constraint", "scope_id", where="kind = 'constraint' AND erased_at IS NULL"),

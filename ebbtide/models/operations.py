@@ -17,6 +17,9 @@ class Installation(Table, table=True):
     mac_key: bytes = kept(sa.LargeBinary)
     signing_key: bytes = kept(sa.LargeBinary)
     policy_version: str | None = kept(sa.Text, null=True)
+    # The end of the audit trail, so that rows cut from it show, and leave a gap for good.
+    audit_rows: int = kept(sa.BigInteger, "0")
+    audit_hash: bytes = kept(sa.LargeBinary, "''")
     drift_cursor: UUID | None = kept(sa.Uuid, null=True)
 
 

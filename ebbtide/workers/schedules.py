@@ -20,9 +20,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from ebbtide.errors import ConfigurationError
 from ebbtide.settings import Settings
 from ebbtide.workflows.messages import Sweep
+from ebbtide.workflows.night_messages import Night
 from ebbtide.workflows.steps import OUTCOME, SCOPE_ID, STEP
 
 SWEEP_EVERY = timedelta(seconds=30)
+# A night that Temporal missed is made up for, but not a year of them.
+_NIGHT_CATCH_UP = timedelta(hours=23)
 
 
 async def install(client: Client, settings: Settings) -> None:
@@ -30,6 +33,16 @@ async def install(client: Client, settings: Settings) -> None:
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(SWEEP_EVERY)])
     await _put(client, queue, "sweep", Sweep(), spec, catch_up=SWEEP_EVERY)
     await client.get_schedule_handle(f"{queue}-sweep").trigger()
+    night = Night(skip_prune=settings.prune_cron is not None)
+    await _put_cron(client, settings, "nightly", night, settings.nightly_cron)
+    if settings.prune_cron is not None:
+        await _put_cron(client, settings, "prune", Night(), settings.prune_cron)
+        return
+    try:
+        await client.get_schedule_handle(f"{queue}-prune").delete()
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
 
 
 async def register_search_attributes(client: Client) -> None:
@@ -53,6 +66,19 @@ async def _add_search_attribute(client: Client, name: str) -> None:
             raise ConfigurationError(
                 f"Temporal would not add the Keyword search attribute {name}. Add it to the namespace yourself."
             ) from None
+
+
+async def _put_cron(client: Client, settings: Settings, workflow: str, night: Night, cron: str) -> None:
+    spec = ScheduleSpec(cron_expressions=[cron], time_zone_name=settings.timezone)
+    try:
+        await _put(client, settings.task_queue, workflow, night, spec, catch_up=_NIGHT_CATCH_UP)
+    except RPCError as error:
+        if error.status != RPCStatusCode.INVALID_ARGUMENT:
+            raise
+        raise ConfigurationError(
+            f"Temporal refused the {workflow} schedule: {error.message}. EBBTIDE_{workflow.upper()}_CRON must "
+            "look like '0 3 * * *', and EBBTIDE_TIMEZONE like 'Europe/Oslo'."
+        ) from None
 
 
 async def _put(

@@ -14,17 +14,40 @@ from temporalio.client import Client
 from temporalio.worker import Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from ebbtide.activities import retraction, scrubbing, writes
+from ebbtide.activities import night, reindexing, retraction, scrubbing, writes
+from ebbtide.core.nightly import composing
 from ebbtide.core.runtime import Runtime
 from ebbtide.domain.extensions import Extensions
 from ebbtide.errors import ConfigurationError
 from ebbtide.workers.interceptor import Audited
+from ebbtide.workflows.demote import Demote
+from ebbtide.workflows.nightly import Nightly
+from ebbtide.workflows.prune import Prune
+from ebbtide.workflows.reindex import ReindexWorkflow
 from ebbtide.workflows.retract import Retract
+from ebbtide.workflows.soft_delete import SoftDelete
+from ebbtide.workflows.summarize import Summarize
 from ebbtide.workflows.sweep import SweepWorkflow
 from ebbtide.workflows.write import Write
 
-WORKFLOWS: list[type] = [Write, SweepWorkflow, Retract]
-ACTIVITIES: dict[str, Any] = {**writes.ACTIVITIES, **retraction.ACTIVITIES, **scrubbing.ACTIVITIES}
+WORKFLOWS: list[type] = [
+    Write,
+    SweepWorkflow,
+    Retract,
+    Nightly,
+    Summarize,
+    Demote,
+    SoftDelete,
+    Prune,
+    ReindexWorkflow,
+]
+ACTIVITIES: dict[str, Any] = {
+    **writes.ACTIVITIES,
+    **night.ACTIVITIES,
+    **retraction.ACTIVITIES,
+    **scrubbing.ACTIVITIES,
+    **reindexing.ACTIVITIES,
+}
 
 # More than the write lanes and the night can fill, so that a retraction always finds a free slot.
 ACTIVITY_SLOTS = 32
@@ -34,7 +57,11 @@ DRAIN_TIMEOUT = timedelta(seconds=8)
 def build(rt: Runtime, client: Client, interceptors: Sequence[Interceptor] = ()) -> Worker:
     # Payloads and timeouts have no state, and importing them anew for each run costs milliseconds.
     restrictions = SandboxRestrictions.default.with_passthrough_modules(
-        "ebbtide.workflows.messages", "ebbtide.workflows.steps", "ebbtide.errors"
+        "ebbtide.workflows.messages",
+        "ebbtide.workflows.steps",
+        "ebbtide.errors",
+        "ebbtide.workflows.night_messages",
+        "ebbtide.workflows.rounds",
     )
     return Worker(
         client,
@@ -52,7 +79,7 @@ def build(rt: Runtime, client: Client, interceptors: Sequence[Interceptor] = ())
 
 def extend(rt: Runtime, extensions: Extensions) -> None:
     """Give the runtime the application's sinks and strategies, beside the built-in strategies."""
-    rt.extensions = replace(extensions, strategies={**extensions.strategies})
+    rt.extensions = replace(extensions, strategies={**composing.strategies(rt), **extensions.strategies})
 
 
 def load_extensions(spec: str | None) -> Extensions:
@@ -75,7 +102,14 @@ def _bound(name: str, function: Callable[[Runtime, Any], Any], rt: Runtime) -> C
     async def run(payload: Any) -> Any:
         if inspect.iscoroutinefunction(function):
             return await function(rt, payload)
-        return await asyncio.to_thread(function, rt, payload)
+        return await asyncio.to_thread(call, payload)
+
+    def call(payload: Any) -> Any:
+        try:
+            return function(rt, payload)
+        except (StopIteration, SystemExit) as error:
+            # From a sink or a strategy. asyncio would hang on the one, and end the worker for the other.
+            raise RuntimeError().with_traceback(error.__traceback__) from None
 
     _, payload_type, result_type = get_type_hints(function).values()
     run.__annotations__ = {"payload": payload_type, "return": result_type}

@@ -1,9 +1,143 @@
-"""Keeping each tier within its cap."""
+"""Keeping each tier within its cap, and letting used memories back in."""
 
+from collections.abc import Sequence
+from typing import Any
 from uuid import UUID
 
+from ebbtide.core import states
+from ebbtide.core.nightly.summarizing import IS_SUMMARY
+from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import View, reading
+from ebbtide.domain import salience
+from ebbtide.domain.salience import Standing
+
+_MOVES_PER_PAGE = 1_000
+_BELOW = {"hot": "warm", "warm": "cold"}
+_SHELF = {"hot": 0, "warm": 1}
+
+_MOVABLE = "NOT m.pinned AND m.importance < %(protected)s AND m.kind <> 'constraint'"
+_STANDINGS = f"""
+SELECT m.id, m.seq, m.kind, m.status, m.group_id, m.importance, m.confidence, k.information,
+    m.strategy IS NULL AND NOT k.asks AND (
+        SELECT lower(left(text, 500)) ~ %(asked)s FROM content WHERE scope_id = %(scope)s AND seq = m.seq) AS asked,
+    {IS_SUMMARY.format("m")} AS summary, m.stale,
+    coalesce((SELECT recalls FROM usage WHERE memory_id = m.id), 0) AS recalls,
+    m.helped, m.misled, m.confirmed_at, m.valid_to
+FROM visible m, LATERAL (SELECT * FROM keyword WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) k
+WHERE m.scope_id = %(scope)s AND {STAYING} AND {_MOVABLE} AND """
+
+
+def run(visit: Visit) -> Pages:
+    with visit.reading() as view:
+        wanted = view.column("SELECT memory_id FROM wanted WHERE scope_id = %(scope)s")
+    yield from _balance(visit, "hot", wanted)
+    if wanted:
+        with visit.locked() as tx:
+            tx.execute(
+                "DELETE FROM wanted WHERE scope_id = %(scope)s AND memory_id = ANY(%(ids)s)", ids=wanted
+            )
+    yield from _balance(visit, "warm", wanted)
 
 
 def relieve_after_write(rt: Runtime, scope_id: UUID) -> int:
-    return 0
+    """Demote once a tier is a tenth over its cap, so that one ranking serves many writes."""
+    with reading(rt, scope_id) as view:
+        if not _crowded(view, "hot"):
+            return 0
+        # The writer's clock may be an injected one, which this process does not have.
+        now = view.value("SELECT created_at FROM memory WHERE scope_id = %(scope)s ORDER BY seq DESC LIMIT 1")
+    visit, demoted = Visit(rt, scope_id, now), 0
+    for tier in _BELOW:
+        with visit.reading() as view:
+            if excess(view, tier) <= _slack(view, tier):
+                break
+        demoted += sum(page["demoted"] for page in _balance(visit, tier, []))
+    return demoted
+
+
+def excess(view: View, tier: str) -> int:
+    """How many memories the tier would have to give up."""
+    if view.last_seq <= _cap(view, tier):
+        return 0
+    members, movable = _census(view, tier)
+    return max(0, min(members - _cap(view, tier), movable))
+
+
+def _crowded(view: View, tier: str) -> bool:
+    """A cheap bound on `excess`: at most one count in an index."""
+    limit = _cap(view, tier) + _slack(view, tier)
+    return view.last_seq > limit and bool(
+        view.value(
+            "SELECT true FROM memory WHERE scope_id = %(scope)s AND shelf = %(shelf)s OFFSET %(limit)s LIMIT 1",
+            shelf=_SHELF[tier],
+            limit=limit,
+        )
+    )
+
+
+def _balance(visit: Visit, tier: str, wanted: Sequence[UUID]) -> Pages:
+    """The ranking is made outside the lock, and each page of moves is checked again inside it."""
+    with visit.reading() as view:
+        lower = "m.tier <> 'hot'" if tier == "hot" else "m.tier = 'cold'"
+        challengers = (
+            _standings(view, f"m.id = ANY(%(ids)s) AND m.status = 'active' AND {lower}", ids=list(wanted))
+            if wanted
+            else []
+        )
+        if not challengers and not excess(view, tier):
+            return
+        members, movable = _census(view, tier)
+        incumbents = _standings(view, _in(tier))
+        cap = _cap(view, tier)
+    kept = salience.keep(incumbents, challengers, cap - (members - movable), visit.now, hot=tier == "hot")
+    if rising := [each.id for each in challengers if each.id in kept]:
+        with visit.locked() as tx:
+            promoted = states.change(tx, rising, "promoted", "used", {"to": tier}, tier=tier)
+        yield {"promoted": len(promoted)}
+    sinking = [each.id for each in incumbents if each.id not in kept]
+    for start in range(0, len(sinking), _MOVES_PER_PAGE):
+        with visit.locked() as tx:
+            ids = tx.column(
+                f"SELECT id FROM memory m WHERE id = ANY(%(ids)s) AND tier = %(tier)s AND {_MOVABLE}",
+                ids=sinking[start : start + _MOVES_PER_PAGE],
+                tier=tier,
+                protected=tx.policy.protected_importance,
+            )
+            detail = {"to": _BELOW[tier], "cap": cap}
+            demoted = states.change(tx, ids, "demoted", f"over-{tier}-cap", detail, tier=_BELOW[tier])
+        yield {"demoted": len(demoted)}
+
+
+def _in(tier: str) -> str:
+    """Closed memories lie on a shelf of their own, and are the first to give up their tier."""
+    return f"m.shelf IN ({_SHELF[tier]}, 3) AND m.tier = '{tier}'"
+
+
+def _census(view: View, tier: str) -> tuple[int, int]:
+    row = view.row(
+        f"""SELECT count(*) AS members, count(*) FILTER (WHERE {_MOVABLE}) AS movable FROM visible m
+            WHERE m.scope_id = %(scope)s AND {_in(tier)} AND {STAYING}""",
+        protected=view.policy.protected_importance,
+        too_old=too_old(view),
+    )
+    return row.members, row.movable
+
+
+def _standings(view: View, condition: str, **params: Any) -> list[Standing]:
+    rows = view.rows(
+        _STANDINGS + condition,
+        asked=salience.ASKS_TO_BE_KEPT,
+        protected=view.policy.protected_importance,
+        too_old=too_old(view),
+        **params,
+    )
+    return [Standing(*row) for row in rows]
+
+
+def _cap(view: View, tier: str) -> int:
+    return view.policy.hot_cap if tier == "hot" else view.policy.warm_cap
+
+
+def _slack(view: View, tier: str) -> int:
+    return max(1, _cap(view, tier) // 10)

@@ -114,6 +114,8 @@ def upgrade() -> None:
         sa.Column("mac_key", sa.LargeBinary(), nullable=False),
         sa.Column("signing_key", sa.LargeBinary(), nullable=False),
         sa.Column("policy_version", sa.Text(), nullable=True),
+        sa.Column("audit_rows", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("audit_hash", sa.LargeBinary(), server_default=sa.text("''"), nullable=False),
         sa.Column("drift_cursor", sa.Uuid(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -238,6 +240,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("kind = 'constraint' AND erased_at IS NULL"),
     )
     op.create_index(
+        "memory_day",
+        "memory",
+        ["scope_id", "thread", "valid_from", "seq"],
+        unique=False,
+        postgresql_where=sa.text("turn IS NOT NULL"),
+    )
+    op.create_index(
         "memory_expiry",
         "memory",
         ["scope_id", "expires_at"],
@@ -253,6 +262,13 @@ def upgrade() -> None:
         ["idempotency_mac"],
         unique=True,
         postgresql_where=sa.text("idempotency_mac IS NOT NULL"),
+    )
+    op.create_index(
+        "memory_rare_kind",
+        "memory",
+        ["scope_id", "kind"],
+        unique=False,
+        postgresql_where=sa.text("kind IN ('task', 'preference', 'cache')"),
     )
     op.create_index(
         "memory_shelf",
@@ -274,6 +290,29 @@ def upgrade() -> None:
         ["scope_id", "thread", "turn"],
         unique=False,
         postgresql_where=sa.text("turn IS NOT NULL"),
+    )
+    op.create_table(
+        "nightly_failure",
+        sa.Column("scope_id", sa.Uuid(), nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("error_code", sa.Text(), nullable=False),
+        sa.Column("failed_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("scope_id", "step"),
+    )
+    op.create_table(
+        "nightly_run",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("workflow_id", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("outcome", sa.Text(), server_default=sa.text("'running'"), nullable=False),
+        sa.Column("scopes", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("counts", postgresql.JSONB(), server_default=sa.text("'{}'"), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "nightly_run_latest", "nightly_run", ["workflow", "started_at"], unique=False, postgresql_where=None
     )
     op.create_table(
         "outbox",
@@ -386,6 +425,8 @@ def upgrade() -> None:
         sa.Column("retired", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.Column("policy", postgresql.JSONB(), server_default=sa.text("'{}'"), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("summarized_upto", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("grouped_upto", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
@@ -438,4 +479,10 @@ def upgrade() -> None:
         sa.Column("recalls", sa.BigInteger(), nullable=False),
         sa.Column("recalled_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("memory_id"),
+    )
+    op.create_table(
+        "wanted",
+        sa.Column("scope_id", sa.Uuid(), nullable=False),
+        sa.Column("memory_id", sa.Uuid(), nullable=False),
+        sa.PrimaryKeyConstraint("scope_id", "memory_id"),
     )

@@ -1,0 +1,122 @@
+"""Erasing what is past its recovery window, and the cache entries that have expired."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from ebbtide.core import erasure, mirror, states
+from ebbtide.core.nightly.visit import PAGE, Pages, Visit
+from ebbtide.core.scopes import View
+from ebbtide.stores.ledger import Erasure
+
+# For this long after a cache entry is erased, `why` can still say what became of it.
+_CACHE_TOMBSTONE_LIFE = timedelta(days=1)
+
+_DELETED = "FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = 4"
+# No one decided on these one by one, so a wrong policy, lifetime or clock could have taken any number.
+_RIPE = f"""
+SELECT m.id, r.reason, r.reason IN ('noise', 'max-age') OR (r.reason = 'expired' AND m.kind <> 'working') AS automatic
+FROM (SELECT m.id, m.kind {_DELETED} AND m.deleted_at + %(window)s <= %(now)s) m, LATERAL (
+    SELECT coalesce((SELECT reason FROM event WHERE memory_id = m.id AND action = 'deleted' ORDER BY id DESC LIMIT 1),
+                    'forgotten') AS reason OFFSET 0) r
+"""
+_ENTRIES = "FROM visible m WHERE m.scope_id = %(scope)s AND m.kind = 'cache'"
+_SPENT_ENTRIES = """
+FROM memory m WHERE m.scope_id = %(scope)s AND m.kind = 'cache' AND m.erased_at IS NOT NULL
+  AND NOT EXISTS (SELECT FROM edge WHERE source_id = m.id OFFSET 0)
+  AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active OFFSET 0)
+"""
+_SPENT_AT = "greatest(m.expires_at, m.erased_at) + %(life)s"
+
+
+def run(visit: Visit) -> Pages:
+    _evict(visit)
+    with visit.reading() as view:
+        held_back = 0 if visit.allow_large_prune else withheld(view)
+    # What the guard judges goes first. Erasing the rest shrinks the scope, and would change its verdict.
+    for automatic in [False] if held_back else [True, False]:
+        while True:
+            with visit.locked() as tx:
+                rows = tx.rows(
+                    f"SELECT * FROM ({_RIPE}) r WHERE automatic = %(automatic)s LIMIT {PAGE}",
+                    automatic=automatic,
+                    window=tx.policy.recovery_window,
+                )
+                if not rows:
+                    break
+                _erase(visit, tx, rows)
+            _evict(visit)
+            yield {"pruned": len(rows)}
+    yield from _clear_cache(visit)
+    if held_back:
+        yield {"withheld": held_back}
+
+
+def withheld(view: View) -> int:
+    """How many memories wait for someone's yes: all that rules deleted, if those are an unusual share."""
+    count: int = view.value(
+        f"SELECT count(*) FROM ({_RIPE}) r WHERE automatic", window=view.policy.recovery_window
+    )
+    if count <= view.policy.prune_guard_count:
+        return 0
+    total = view.value("SELECT count(*) FROM memory WHERE scope_id = %(scope)s AND shelf IS NOT NULL")
+    return count if count > view.policy.prune_guard_share * total else 0
+
+
+def next_due(view: View) -> datetime | None:
+    due: datetime | None = view.value(
+        f"""SELECT least((SELECT min(m.deleted_at) + %(window)s {_DELETED}), (SELECT min(m.expires_at) {_ENTRIES}),
+                         (SELECT min({_SPENT_AT}) {_SPENT_ENTRIES}))""",
+        window=view.policy.recovery_window,
+        life=_CACHE_TOMBSTONE_LIFE,
+    )
+    return due
+
+
+def _erase(visit: Visit, tx: View, rows: list[Any]) -> None:
+    by_reason: dict[str, list[UUID]] = defaultdict(list)
+    for row in rows:
+        by_reason[row.reason].append(row.id)
+    for reason, ids in by_reason.items():
+        states.enqueue(tx, erasure.erase(tx, ids, reason), "index")
+        if not visit.rehearsal:
+            # Before the commit: after a crash between the two, the ledger's replay finishes the erasure.
+            visit.rt.ledger.append(Erasure(tx.id, reason, ids))
+
+
+def _clear_cache(visit: Visit) -> Pages:
+    while True:
+        with visit.locked() as tx:
+            expired = tx.column(f"SELECT m.id {_ENTRIES} AND m.expires_at <= %(now)s LIMIT {PAGE}")
+            if expired:
+                states.enqueue(tx, erasure.erase(tx, expired, "cache-expired"), "index")
+            spent = tx.column(
+                f"""SELECT m.id {_SPENT_ENTRIES} AND {_SPENT_AT} <= %(now)s
+                    AND NOT EXISTS (SELECT FROM outbox WHERE memory_id = m.id OFFSET 0) LIMIT {PAGE}""",
+                life=_CACHE_TOMBSTONE_LIFE,
+            )
+            if not expired and not spent:
+                return
+            for table, column in (("event", "memory_id"), ("edge", "memory_id"), ("memory", "id")):
+                tx.execute(f"DELETE FROM {table} WHERE {column} = ANY(%(ids)s)", ids=spent)
+        _evict(visit)
+        yield {"pruned": len(expired)}
+
+
+def _evict(visit: Visit) -> None:
+    """Take the erased out of the other stores now, ahead of the scrub. The outbox is the record of that debt."""
+    while not visit.rehearsal:
+        with visit.reading() as view:
+            owed = dict(
+                view.rows(
+                    f"""SELECT o.id, o.memory_id FROM outbox o WHERE o.scope_id = %(scope)s AND NOT o.set_aside
+                          AND o.task = 'index' AND (SELECT erased_at IS NOT NULL FROM memory WHERE id = o.memory_id)
+                        LIMIT {PAGE}"""
+                )
+            )
+        if not owed:
+            return
+        mirror.everywhere(visit.rt, list(set(owed.values())))
+        with visit.reading() as view:
+            view.execute("DELETE FROM outbox WHERE id = ANY(%(ids)s::bigint[])", ids=list(owed))

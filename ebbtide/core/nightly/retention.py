@@ -1,0 +1,107 @@
+"""Soft-deleting what has expired, is too old or is noise, and asking where the system may not decide."""
+
+from datetime import datetime
+from typing import Any
+
+from ebbtide.core import changes, proposals
+from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
+from ebbtide.core.reading import LIVE
+from ebbtide.core.scopes import View
+
+# A queue that no one could read would protect nothing. More follow as these are decided.
+_MAX_OPEN_NOISE_PROPOSALS = 100
+
+_UNUSED = """{0}.tier = 'cold' AND NOT {0}.pinned AND {0}.helped = 0 AND {0}.importance <= %(noise_importance)s
+    AND {0}.importance < %(protected)s AND NOT EXISTS (SELECT FROM usage WHERE memory_id = {0}.id OFFSET 0)"""
+# Retention starts no earlier than the write, or old history would be noise on the night of its import.
+_RIPE_AT = "greatest(m.created_at, m.confirmed_at, m.valid_to) + %(retention)s"
+# The night's own texts stand in for the inputs that they do not quote.
+_DEPENDED_ON = """EXISTS (
+    SELECT FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) d
+    WHERE e.source_id = m.id AND d.erased_at IS NULL AND d.deleted_at IS NULL
+      AND (d.expires_at IS NULL OR d.expires_at > %(now)s)
+      AND (d.strategy IS NULL OR d.strategy !~ '^ebbtide[.](summary|decisions)@' OR (d.status = 'active' AND (
+          SELECT coalesce(meta -> 'sentences' @> jsonb_build_array(
+              jsonb_build_object('sources', jsonb_build_array(m.id))), true)
+          FROM content WHERE scope_id = %(scope)s AND seq = d.seq))) OFFSET 0)"""
+_COLD = f"m.shelf IN (2, 3) AND m.tier = 'cold' AND {LIVE}"
+_NOISE = f"{_COLD} AND {_RIPE_AT} <= %(now)s AND {_UNUSED.format('m')} AND NOT {_DEPENDED_ON}"
+
+_OF_SCOPE = "FROM visible m WHERE m.scope_id = %(scope)s AND"
+_EXPIRING = f"{_OF_SCOPE} m.expires_at IS NOT NULL AND m.deleted_at IS NULL AND m.kind <> 'cache'"
+_AGEING = f"{_OF_SCOPE} %(too_old)s::timestamptz IS NOT NULL AND m.shelf < 4 AND m.kind <> 'constraint'"
+_RULES = {
+    "expired": f"{_EXPIRING} AND m.expires_at <= %(now)s",
+    "max-age": f"{_AGEING} AND m.valid_from <= %(too_old)s",
+    "noise": f"{_OF_SCOPE} m.kind IN ('episodic', 'task', 'working') AND {_NOISE}",
+}
+
+_BASIS = "extract(epoch FROM m.confirmed_at)::text"
+_UNASKED = f"""NOT EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND action = '{{0}}'
+    AND (state = 'open' OR (state <> 'withdrawn' AND basis = {_BASIS})) OFFSET 0)"""
+_OPEN_NOISE = "scope_id = %(scope)s AND state = 'open' AND reason = 'noise'"
+_PREFERENCES = f"{_OF_SCOPE} m.kind = 'preference' AND m.status = 'active' AND {LIVE}"
+# Approving takes a whole group, so one proposal stands for it, and only if every member is unused.
+_QUESTIONS = {
+    ("forget", "noise"): f"""{_OF_SCOPE} m.kind IN ('semantic', 'procedural', 'preference') AND {_NOISE}
+        AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < 4
+                          AND (o.seq > m.seq OR NOT ({_UNUSED.format("o")})) OFFSET 0)
+        AND {_UNASKED.format("forget")} ORDER BY m.seq
+        LIMIT greatest(0, {_MAX_OPEN_NOISE_PROPOSALS} - (SELECT count(*) FROM proposal WHERE {_OPEN_NOISE}))""",
+    ("review", "due-for-review"): f"""{_PREFERENCES} AND m.confirmed_at + %(review)s <= %(now)s
+        AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < 4
+                          AND (o.confirmed_at, o.seq) > (m.confirmed_at, m.seq) OFFSET 0)
+        AND {_UNASKED.format("review")} ORDER BY m.seq LIMIT {PAGE}""",
+}
+
+
+def run(visit: Visit) -> Pages:
+    # Each rule runs until it finds nothing, since deleting one memory can leave its sources unneeded.
+    for reason, rule in _RULES.items():
+        while True:
+            with visit.locked() as tx:
+                ids = tx.column(f"SELECT m.id {rule} LIMIT {PAGE}", **_figures(tx))
+                if not ids:
+                    break
+                changes.soft_delete(tx, ids, reason)
+            yield {"deleted": len(ids)}
+    with visit.locked() as tx:
+        used_since = tx.column(
+            f"""SELECT m.id FROM memory m WHERE NOT ({_UNUSED.format("m")})
+                  AND m.id = ANY(ARRAY(SELECT memory_id FROM proposal WHERE {_OPEN_NOISE}))""",
+            **_figures(tx),
+        )
+        proposals.withdraw(tx, used_since, only=["forget"])
+    for (action, reason), question in _QUESTIONS.items():
+        while True:
+            with visit.locked() as tx:
+                rows = tx.rows(f"SELECT m.id, {_BASIS} AS basis {question}", **_figures(tx))
+                made = [row for row in rows if proposals.propose(tx, action, row.id, reason, basis=row.basis)]
+            if not made:
+                break
+            yield {"proposed": len(made)}
+
+
+def next_due(view: View) -> datetime | None:
+    """The earliest time at which `run` could find something, if nothing changes meanwhile."""
+    waiting = [f"EXISTS (SELECT {query})" for query in (_RULES["noise"], *_QUESTIONS.values())]
+    due: datetime | None = view.value(
+        f"""SELECT least(
+                (SELECT %(now)s WHERE {" OR ".join(waiting)}),
+                (SELECT min(m.expires_at) {_EXPIRING}),
+                (SELECT min(m.valid_from) + (%(now)s - %(too_old)s::timestamptz) {_AGEING}),
+                (SELECT min({_RIPE_AT}) FROM memory m WHERE m.scope_id = %(scope)s AND {_COLD} AND {_RIPE_AT} > %(now)s),
+                (SELECT min(m.confirmed_at) + %(review)s {_PREFERENCES} AND m.confirmed_at + %(review)s > %(now)s))""",
+        **_figures(view),
+    )
+    return due
+
+
+def _figures(view: View) -> dict[str, Any]:
+    return {
+        "too_old": too_old(view),
+        "retention": view.policy.noise_retention,
+        "noise_importance": view.policy.noise_importance,
+        "protected": view.policy.protected_importance,
+        "review": view.policy.preference_review,
+    }
