@@ -1,11 +1,29 @@
 """The keyword index's entries. They are written with the memory, so a text can be found at once."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from uuid import UUID
 
+from ebbtide.core.runtime import Runtime, Space
 from ebbtide.core.scopes import View
+from ebbtide.domain import worth
 from ebbtide.domain.terms import analyse
+
+_TURNS = f"""
+WITH turn AS (
+    SELECT DISTINCT m.* FROM memory new, LATERAL (
+        SELECT scope_id, seq, thread, turn FROM visible
+        WHERE scope_id = new.scope_id AND thread = new.thread AND turn BETWEEN new.turn - 1 AND new.turn
+        OFFSET 0) m
+    WHERE new.id = ANY(%(ids)s) AND new.thread > 0)
+SELECT t.scope_id, t.seq, t.turn, c.text,
+    (SELECT vector FROM embedding WHERE scope_id = t.scope_id AND seq = t.seq AND space_id = %(space)s),
+    (SELECT (SELECT asks FROM keyword WHERE scope_id = m.scope_id AND seq = m.seq) FROM visible m
+     WHERE scope_id = t.scope_id AND thread = t.thread AND turn = t.turn - 1 LIMIT 1) AS asked,
+    (SELECT (SELECT left(text, {worth.REACTION_CHARS}) FROM content WHERE scope_id = m.scope_id AND seq = m.seq)
+     FROM visible m WHERE scope_id = t.scope_id AND thread = t.thread AND turn = t.turn + 1 LIMIT 1) AS reply
+FROM turn t, LATERAL (SELECT text FROM content WHERE scope_id = t.scope_id AND seq = t.seq OFFSET 0) c
+"""
 
 
 def hashed(scope_id: UUID, terms: Iterable[str]) -> list[int]:
@@ -22,7 +40,8 @@ def add(tx: View, seq: int, text: str) -> None:
     analysis = analyse(text)
     tx.execute(
         """INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
-           VALUES (%(scope)s, %(seq)s, 0, %(terms)s::bigint[], %(length)s, %(information)s, %(speaker)s, %(asks)s)""",
+           VALUES (%(scope)s, %(seq)s, 0, %(terms)s::bigint[], %(length)s, %(information)s,
+                   %(speaker)s, %(asks)s)""",
         seq=seq,
         terms=hashed(tx.id, analysis.terms),
         length=analysis.length,
@@ -30,3 +49,25 @@ def add(tx: View, seq: int, text: str) -> None:
         speaker=analysis.speaker,
         asks=analysis.asks,
     )
+
+
+def reassess(rt: Runtime, space: Space, ids: Sequence[UUID]) -> None:
+    """Judge newly embedded turns, and the turn before each, in the light of their conversation."""
+    with rt.db.connect() as sql:
+        rows = sql.rows(_TURNS, ids=list(ids), space=space.id)
+    if not rows:
+        return
+    turns = (worth.Turn(row.text, row.turn, bool(row.asked), row.reply or "") for row in rows)
+    values = [
+        (worth.information(turn, space.model, row.vector), row.scope_id, row.seq)
+        for turn, row in zip(turns, rows, strict=True)
+    ]
+    with rt.db.transaction() as sql:
+        # Others change these rows under the scope's lock, in an order of their own.
+        sql.execute(
+            "SELECT FROM scope WHERE id = ANY(%(scopes)s) ORDER BY id FOR NO KEY UPDATE",
+            scopes=list({row.scope_id for row in rows}),
+        )
+        sql.connection.cursor().executemany(
+            "UPDATE keyword SET information = %s WHERE scope_id = %s AND seq = %s", values
+        )

@@ -49,7 +49,7 @@ def arrange(
             if sound[best] and clause.match[best] >= PLAUSIBLE:
                 strength[best] = max(strength[best], whole.strength[sound].max() - _STEP)
         _raise_newer(candidates, strength, contests)
-        _sink(strength, eligible & ~sound, sound & (whole.match >= max(PLAUSIBLE, whole.match.max() / 3)))
+        _sink(strength, eligible & ~sound, sound & (whole.match >= PLAUSIBLE))
         parts["moved"] = strength - whole.strength
     slots: dict[bytes | int, int] = {}
     for row in np.lexsort((np.array([-each.seq for each in candidates]), -strength)).tolist():

@@ -32,11 +32,15 @@ class Analysis:
     terms: tuple[str, ...]
     """Distinct. Those that begin with a colon are no words, but marks that the index can look up."""
     length: int
-    information: float
-    """From 0, for small talk, towards 1, for a text dense with particulars."""
+    particulars: float
     speaker: str | None
     """A leading "Name:", folded."""
     asks: bool
+
+    @property
+    def information(self) -> float:
+        """From 0, for small talk, towards 1, for a text dense with particulars."""
+        return 1 - math.exp(-self.particulars / 12)
 
 
 def analyse(text: str) -> Analysis:
@@ -50,7 +54,7 @@ def analyse(text: str) -> Analysis:
     return Analysis(
         terms=(*dict.fromkeys(found), *marks),
         length=len(found),
-        information=_information(body),
+        particulars=_particulars(body),
         speaker=speaker,
         asks="?" in body or "？" in body,
     )
@@ -97,8 +101,8 @@ _PLEASANTRIES = frozenset(stems(list(english.PLEASANTRIES)))
 _TIME_TERMS = frozenset(stems(list(english.TIME_WORDS)))
 
 
-def _information(body: str) -> float:
-    """Counts particulars, and most of all in what people say that they themselves did, and when."""
+def _particulars(body: str) -> float:
+    """Counts new words and names, and most of all in what people say that they themselves did, and when."""
     total = 0.0
     seen = set(_PLEASANTRIES)
     lifts: dict[str, float] = {}
@@ -120,4 +124,4 @@ def _information(body: str) -> float:
                 lifts["personal"] = 2
                 if any(word.endswith("ed") or word in english.IRREGULAR for word in said):
                     lifts["past"] = 1.5
-    return 1 - math.exp(-(total + sum(lifts.values())) / 12)
+    return total + sum(lifts.values())

@@ -1,0 +1,88 @@
+"""Evidence recall through the public API, after a nightly run: python -m benchmarks.recall [FOLDER]"""
+
+import argparse
+import json
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import ebbtide
+from benchmarks.recall import baselines
+from benchmarks.recall.data import DEV, Rows, conversations
+from ebbtide.local.stack import Stack
+from ebbtide.settings import Settings
+from ebbtide.stores.embedder import open_embedder
+
+K = 10
+CAPS = {"Ebbtide": None, "Ebbtide, half hot": 2, "Ebbtide, a quarter hot": 4}
+
+
+def ask(
+    client: ebbtide.Client, scope: str, turns: Rows, queries: list[str], divisor: int | None
+) -> list[Any]:
+    """Each cap gets a scope of its own, so that no earlier recall has told the night what to keep."""
+    memory = client.scope(scope)
+    if divisor:
+        memory.set_policy(hot_cap=len(turns) // divisor)
+    memory.remember_many(turns)
+    memory.settle()
+    memory.maintain()
+    memory.settle()
+    if divisor and sum(1 for _ in memory.list(tier="hot", status="active")) > len(turns) // divisor:
+        raise SystemExit("The hot tier is over its cap, so the figure would mean nothing.")
+    found = (memory.recall(query, k=K, depth="hot" if divisor else None) for query in queries)
+    return [[hit.metadata.get("turn") for hit in hits] for hits in found]
+
+
+def measure(client: ebbtide.Client, settings: Settings, folder: Path) -> dict[str, dict[str, float]]:
+    embedder = open_embedder(settings.embedder, settings.embedder_url, settings)
+    shares: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for name, turns, questions in conversations(folder):
+        texts, queries = [turn["text"] for turn in turns], [each["question"] for each in questions]
+        alone = {
+            "BM25 alone": baselines.bm25(texts, queries),
+            "Dense alone": baselines.dense(embedder, texts, queries),
+        }
+        found = {
+            method: [
+                [turns[at]["metadata"]["turn"] for at in (-row).argsort(kind="stable")[:K]] for row in scores
+            ]
+            for method, scores in alone.items()
+        }
+        found |= {
+            method: ask(client, f"{name} {method}", turns, queries, cap) for method, cap in CAPS.items()
+        }
+        for method, answers in found.items():
+            for question, ids in zip(questions, answers, strict=True):
+                evidence = set(question["evidence"])
+                share = len(evidence.intersection(ids)) / len(evidence)
+                shares[method]["recall@10"].append(share)
+                shares[method]["recall@5"].append(len(evidence.intersection(ids[:5])) / len(evidence))
+                shares[method][f"category {question['category']}"].append(share)
+    return {
+        method: {name: round(mean(each), 3) for name, each in sorted(by.items())}
+        for method, by in shares.items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", default=DEV)
+    folder = parser.parse_args().folder
+    if not any(folder.glob("*.turns.jsonl")):
+        parser.error(f"{folder} has no NAME.turns.jsonl")
+    with tempfile.TemporaryDirectory(prefix="ebbtide-recall-") as home:
+        settings = Settings.load(home=home)
+        stack = Stack(settings)
+        try:
+            stack.up()
+            with ebbtide.Client(home=home, **stack.connection() or {}) as client:
+                print(json.dumps(measure(client, settings, folder), indent=2))
+        finally:
+            stack.down()
+
+
+if __name__ == "__main__":
+    main()
