@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from ebbtide.client.session import Session
-from ebbtide.core import audit, explaining, reading, recall
+from ebbtide.core import audit, context_audit, explaining, reading, recall
 from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.checks import Metadata, Name, as_id, checked
+from ebbtide.domain.context import Slot
 from ebbtide.domain.hits import Hits
 from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Kind, Lineage, Memory, Ref, Status, Tier
 from ebbtide.errors import InvalidInput
@@ -42,6 +43,10 @@ class Looking:
     def find(self, query: str, *, k: int = 20) -> Hits:
         """Search all that is neither held nor erased, in every state, and change nothing."""
         return recall.find(self._session.runtime(), self._ref, query, k=k)
+
+    def audit_context(self, query: str, *, k: int = 5, depth: Tier | None = None) -> builtins.list[Slot]:
+        """The slots that `recall` would fill, and which are stale, duplicate or weak. It is no use of them."""
+        return context_audit.audit(self._session.runtime(), self._ref, query, k, depth)
 
     def get(self, id: Ref | None = None, *, key: str | None = None) -> Memory:
         """A live memory by its id, or the current version of a key."""

@@ -1,17 +1,22 @@
 """Embedding memories into every vector space in use, and passing the vectors on to Qdrant."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from uuid import UUID
 
 from ebbtide.core import mirror, spaces
 from ebbtide.core.runtime import Runtime, Space
+from ebbtide.errors import ConfigurationError, Unavailable
 
 
 def index(rt: Runtime, ids: Sequence[UUID]) -> None:
     with rt.db.connect() as sql:
-        in_use = spaces.in_use(sql)
-    for space in in_use:
-        embed(rt, space, ids)
+        active, *building = spaces.in_use(sql)
+    embed(rt, active, ids)
+    for space in building:
+        # A model that is not in service yet must not hold up writes. The reindex makes up for it.
+        with suppress(Unavailable, ConfigurationError):
+            embed(rt, space, ids)
     mirror.everywhere(rt, ids)
 
 
@@ -22,7 +27,8 @@ def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
             """SELECT m.id, m.scope_id, c.text FROM visible m, LATERAL (
                    SELECT text FROM content WHERE scope_id = m.scope_id AND seq = m.seq OFFSET 0) c
                WHERE m.id = ANY(%(ids)s) AND m.kind <> 'cache' AND NOT EXISTS (
-                   SELECT FROM embedding WHERE scope_id = m.scope_id AND seq = m.seq AND space_id = %(space)s OFFSET 0)""",
+                   SELECT FROM embedding
+                   WHERE scope_id = m.scope_id AND seq = m.seq AND space_id = %(space)s OFFSET 0)""",
             ids=list(ids),
             space=space.id,
         )
@@ -35,6 +41,9 @@ def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
             "SELECT FROM scope WHERE id = ANY(%(scopes)s) ORDER BY id FOR NO KEY UPDATE",
             scopes=list({row.scope_id for row in rows}),
         )
+        # Retiring the space waits for this lock, so no vector arrives after its others were deleted.
+        if not sql.value("SELECT state <> 'retired' FROM space WHERE id = %(id)s FOR SHARE", id=space.id):
+            return 0
         sql.execute(
             """INSERT INTO embedding (scope_id, seq, space_id, vector)
                SELECT m.scope_id, m.seq, %(space)s, v.vector

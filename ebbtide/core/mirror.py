@@ -13,7 +13,7 @@ from ebbtide.errors import NotFound, Unavailable
 
 # Longer than any store's request timeout: after this, a dead writer's request cannot still land.
 INTENT_S = 30
-_MAX_ROUNDS = 8
+MAX_ROUNDS = 8
 
 _POINTS = """
 SELECT m.id, m.scope_id, m.shelf, e.vector FROM mirrored m, LATERAL (
@@ -28,34 +28,35 @@ WHERE m.id = ANY(%(ids)s) AND m.kind = 'cache'
 
 
 @contextmanager
-def intent(rt: Runtime, ids: Sequence[UUID]) -> Iterator[None]:
-    """Announce a write to another store, before reading what to write.
+def intent(rt: Runtime, ids: Sequence[UUID]) -> Iterator[list[UUID]]:
+    """Announce a write to another store, before reading what to write. Just the ids given back may be written.
 
     Either that read sees a retraction's hold, or the retraction's verify sees this intent and waits.
     After an error the write may yet land, so the intent stays for the sweep.
     """
     intent_id = uuid4()
     with rt.db.connect() as sql:
-        opened = sql.value(
+        announced = sql.value(
             """INSERT INTO intent (id, memory_ids, expires_at)
                SELECT %(id)s, array_agg(id), now() + make_interval(secs => %(seconds)s)
-               FROM mirrored WHERE id = ANY(%(ids)s) HAVING count(*) > 0 RETURNING true""",
+               FROM mirrored WHERE id = ANY(%(ids)s) HAVING count(*) > 0 RETURNING memory_ids""",
             id=intent_id,
             ids=list(ids),
             seconds=INTENT_S,
         )
-    yield
-    if opened:
+    yield announced or []
+    if announced:
         with rt.db.connect() as sql:
             sql.execute("DELETE FROM intent WHERE id = %(id)s", id=intent_id)
 
 
-def vectors(rt: Runtime, ids: Sequence[UUID]) -> None:
+def vectors(rt: Runtime, ids: Sequence[UUID], *, only: Space | None = None) -> None:
     """Make Qdrant hold exactly what Postgres says of these memories."""
     with rt.db.connect() as sql:
         in_use = spaces.in_use(sql)
     for space in in_use:
-        _converge(rt, ids, _POINTS, _point_writer(rt, space), space=space.id)
+        if only in (None, space):
+            _converge(rt, ids, _POINTS, _point_writer(rt, space), space=space.id)
 
 
 def values(rt: Runtime, ids: Sequence[UUID]) -> None:
@@ -95,6 +96,10 @@ def _point_writer(rt: Runtime, space: Space) -> Callable[[list[Any], list[UUID]]
                 rt.vectors.upsert(space.collection, points)
             except NotFound:
                 rt.vectors.ensure(space.collection, len(points[0].vector))
+                # Asked after the collection is made: a reindex that retires it later also drops it later.
+                if spaces.if_in_use(rt, space.id) is None:
+                    rt.vectors.drop(space.collection)
+                    return
                 rt.vectors.upsert(space.collection, points)
         if unwanted:
             with suppress(NotFound):
@@ -116,11 +121,11 @@ def _converge(
         with rt.db.connect() as sql:
             return {row.id: row for row in sql.rows(query, ids=list(some), **params)}
 
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         if not ids:
             return
-        with intent(rt, ids):
-            written = read(ids)
+        with intent(rt, ids) as announced:
+            written = read(announced) if announced else {}
             apply(list(written.values()), [each for each in ids if each not in written])
             current = read(ids)
             ids = [each for each in ids if current.get(each) != written.get(each)]

@@ -30,3 +30,23 @@ def install(rt: Runtime) -> None:
     rt.db.migrate()
     with rt.db.connect() as sql:
         add(sql, rt.settings.embedder, rt.settings.embedder_url, "active")
+
+
+def if_in_use(rt: Runtime, space_id: int) -> Space | None:
+    with rt.db.connect() as sql:
+        return next((each for each in in_use(sql) if each.id == space_id), None)
+
+
+def retire_if_building(rt: Runtime, space_id: int) -> None:
+    with rt.db.connect() as sql:
+        sql.execute(
+            "UPDATE space SET state = 'retired' WHERE id = %(id)s AND state = 'building'", id=space_id
+        )
+
+
+def drop_retired(rt: Runtime) -> None:
+    """Drop the collections that no eviction reaches any more. A late writer may have made one again."""
+    with rt.db.connect() as sql:
+        collections = sql.column("SELECT collection FROM space WHERE state = 'retired'")
+    for collection in collections:
+        rt.vectors.drop(collection)

@@ -163,3 +163,15 @@ class AuditRow:
     duration_ms: int
     counts: dict[str, int]
     policy_version: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReindexReport:
+    """`embedder` is the one in use now. `dropped` counts the old vectors that were deleted."""
+
+    outcome: Literal["completed", "abandoned"]
+    embedder: str
+    embedder_url: str | None
+    indexed: int
+    dropped: int
+    workflow_id: str

@@ -40,6 +40,7 @@ class SagaNote:
     retraction_id: str
     scope_id: str
     value: str
+    compensating: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,3 +57,22 @@ class SagaState:
 @dataclass(frozen=True)
 class Sweep:
     """The sweep takes no arguments today. This gives it room for some without breaking its schedule."""
+
+
+@dataclass(frozen=True)
+class Reindex:
+    """The space to fill, and how far the workflow has come."""
+
+    space_id: int
+    new: bool = False
+    stage: int = 0
+    after: str | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reindexed:
+    """`Done`, for a cursor that is made of ids."""
+
+    counts: dict[str, int]
+    after: str | None = None

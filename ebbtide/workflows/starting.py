@@ -5,7 +5,7 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 
-from ebbtide.workflows.messages import Lane, Saga
+from ebbtide.workflows.messages import Lane, Reindex, Saga
 
 RPC_TIMEOUT = timedelta(seconds=5)
 
@@ -38,3 +38,17 @@ async def start_retraction(client: Client, queue: str, saga: Saga, *, wake: bool
         static_summary="Retract memories and all that was derived from them",
         rpc_timeout=RPC_TIMEOUT,
     )
+
+
+async def start_reindex(client: Client, queue: str, job: Reindex) -> str:
+    """Make sure that the space is being filled, and give the workflow's id."""
+    handle = await client.start_workflow(
+        "reindex",
+        job,
+        id=f"{queue}-reindex-{job.space_id}",
+        task_queue=queue,
+        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        static_summary="Fill a vector space, switch to it and drop the old one",
+        rpc_timeout=RPC_TIMEOUT,
+    )
+    return handle.id

@@ -70,6 +70,7 @@ def _found(rt: Runtime, saga: Any, store: str, erased: Sequence[Any]) -> int:
         return rt.cache.count(ids) if rt.cache else 0
     with rt.db.connect() as sql:
         in_use = spaces.in_use(sql)
+    spaces.drop_retired(rt)
     found = 0
     for space in in_use:
         with suppress(NotFound):

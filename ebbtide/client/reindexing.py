@@ -1,0 +1,75 @@
+"""Starting the reindex workflow, and waiting for it."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from ebbtide.client.session import Session
+from ebbtide.core import reindexing, spaces
+from ebbtide.domain.checks import Duration, checked
+from ebbtide.domain.records import ReindexReport
+from ebbtide.errors import ConfigurationError, InvalidInput, Unavailable, WorkFailed
+from ebbtide.workflows.messages import Done, Reindex
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
+
+def reindex(
+    session: Session, model: str | None, url: str | None, abandon: bool, timeout: timedelta | float | None
+) -> ReindexReport:
+    from ebbtide.workflows.starting import start_reindex
+
+    if abandon and (model is not None or url is not None):
+        raise InvalidInput("Either name an embedder or abandon the change, not both.")
+    if timeout is not None:
+        checked("timeout", Duration, timeout)
+    rt, dispatcher = session.runtime(), session.dispatcher
+    dispatcher.require_worker()
+    space, new = (reindexing.abandon(rt), False) if abandon else reindexing.begin(rt, model, url)
+    job = Reindex(space.id, new=new)
+    workflow_id = dispatcher.call(lambda client: start_reindex(client, session.settings.task_queue, job))
+    counts = session.wait(
+        "The reindex",
+        lambda: dispatcher.call(lambda client: _result(client, workflow_id, patient=abandon)),
+        lambda: None,
+        timeout,
+    ).counts
+    if counts.get("refused"):
+        raise ConfigurationError(
+            f"A worker cannot use {space.model}, so the embedder stays as it was. "
+            "Give the workers the same folder, network and EBBTIDE_EMBEDDER_API_KEY as this process."
+        )
+    with rt.db.connect() as sql:
+        active = spaces.in_use(sql)[0]
+    return ReindexReport(
+        outcome="completed" if counts.get("active") else "abandoned",
+        embedder=active.model,
+        embedder_url=active.url,
+        indexed=counts.get("indexed", 0),
+        dropped=counts.get("dropped", 0),
+        workflow_id=workflow_id,
+    )
+
+
+async def _result(client: "Client", workflow_id: str, *, patient: bool) -> Done | None:
+    from temporalio.client import WorkflowFailureError
+
+    from ebbtide.workflows.steps import error_code
+
+    handle = client.get_workflow_handle(workflow_id, result_type=Done)
+    description = await handle.describe()
+    if description.close_time is None or description.status.name == "CONTINUED_AS_NEW":  # type: ignore[union-attr]
+        for pending in description.raw_description.pending_activities:
+            if pending.last_failure.application_failure_info.type.endswith("-unavailable") and not patient:
+                advice = "The reindex goes on when it is back; `ebbtide reindex --abandon` gives it up."
+                raise Unavailable(
+                    "A service that the reindex needs", f"{pending.last_failure.message} {advice}"
+                )
+        return None
+    try:
+        done: Done = await handle.result()
+    except WorkflowFailureError as error:
+        raise WorkFailed(
+            f"The reindex stopped ({error_code(error.cause)}). `ebbtide reindex` resumes it."
+        ) from None
+    return done
