@@ -1,5 +1,6 @@
 """The `ebbtide` command. Its modules import the heavy libraries inside commands, so that help is quick."""
 
+import io
 import os
 import sys
 import traceback
@@ -13,6 +14,8 @@ def main(args: Sequence[str] | None = None) -> None:
     from ebbtide.cli.app import build
     from ebbtide.cli.output import complain
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         try:
             build()(args, prog_name="ebbtide")

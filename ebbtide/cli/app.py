@@ -29,6 +29,7 @@ COMMANDS = {
         "lineage": "reading:lineage",
         "forgotten": "reading:forgotten",
         "audit": "auditing:audit",
+        "audit-context": "context:audit_context",
     },
     "Forget and take back": {
         "forget": "writing:forget",
@@ -44,6 +45,8 @@ COMMANDS = {
         "ledger": "ledger:app",
     },
     "Maintain and decide": {
+        "maintain": "maintaining:maintain",
+        "review": "maintaining:review",
         "proposals": "governing:proposals",
         "approve": "governing:approve",
         "reject": "governing:reject",
@@ -55,11 +58,14 @@ COMMANDS = {
         "export": "transferring:export",
     },
     "Run": {
+        "demo": "demo:demo",
         "up": "stack:up",
         "down": "stack:down",
         "status": "status:status",
+        "requeue": "status:requeue",
         "worker": "stack:worker",
         "migrate": "stack:migrate",
+        "reindex": "reindexing:reindex",
         "mcp": "mcp:mcp",
         "serve": "serving:serve",
         "token": "tokens:app",

@@ -46,7 +46,13 @@ def show(*parts: "RenderableType") -> None:
 
 
 def _print(out: "Console", part: "RenderableType") -> None:
-    out.print(lines(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
+    if isinstance(part, str | Text):
+        out.print(lines(part) if isinstance(part, str) else part, soft_wrap=True)
+        return
+    for segments in out.render_lines(part, pad=False):
+        line = Text.assemble(*((each.text, each.style or "") for each in segments))
+        line.rstrip()  # a table pads its last column
+        out.print(line, soft_wrap=True)
 
 
 def show_one(value: T, render: "Callable[[T], RenderableType]", json: bool) -> None:

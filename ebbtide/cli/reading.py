@@ -111,10 +111,12 @@ def list_memories(
         show_each(found, memories.entry, json, "No memories.")
 
 
-def scopes(json: Json = False) -> None:
+def scopes(
+    prefix: Annotated[str, typer.Option(help="Just the names that start so.")] = "", json: Json = False
+) -> None:
     """List the scopes."""
     with open_client() as client:
-        show_each(client.scopes(), text, json, "No scopes.")
+        show_each(client.scopes(prefix=prefix), text, json, "No scopes.")
 
 
 def why(id: Id, scope: ScopeName = None, scope_id: ScopeId = None, json: Json = False) -> None:

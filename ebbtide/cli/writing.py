@@ -89,12 +89,13 @@ def update(
     pinned: Annotated[bool | None, typer.Option(help="Keep it from fading and sinking, or stop.")] = None,
     importance: Importance = None,
     metadata: Metadata = None,
+    ttl: Annotated[str | None, typer.Option(metavar="DURATION", help="Its lifetime from now.")] = None,
     json: Json = False,
 ) -> None:
-    """Change a memory's pin, importance or metadata."""
+    """Change a memory's pin, importance, metadata or lifetime."""
     with open_scope(scope, scope_id) as memory:
-        fields = json_value("--metadata", metadata)
-        _changed(memory.update(id, pinned=pinned, importance=importance, metadata=fields), json)
+        fields, life = json_value("--metadata", metadata), parsed("--ttl", "PositiveDuration", ttl)
+        _changed(memory.update(id, pinned=pinned, importance=importance, metadata=fields, ttl=life), json)
 
 
 def close(

@@ -38,7 +38,13 @@ def entry(memory: Memory, lead: str = "") -> Text:
     window = day(memory.valid_from) + (f" to {day(memory.valid_to)}" if memory.valid_to else "")
     about = text(f"{memory.id}  {memory.kind}  {window}", "dim")
     raised = [text(f"  {flag}", "yellow") for flag in flags(memory)]
-    return Text.assemble((lead, "cyan"), text(memory.text), "\n", " " * (len(lead) or 2), about, *raised)
+    indent = "\n" + " " * (len(lead) or 2)
+    return Text.assemble((lead, "cyan"), _marked(memory.text, indent), indent, about, *raised)
+
+
+def _marked(words: str, indent: str) -> Text:
+    """A further line has a bar before it, so that it cannot pass for another memory."""
+    return Text.assemble(indent, ("| ", "dim")).join(map(text, words.split("\n")))
 
 
 def brief(found: Explanation) -> Text:
@@ -147,11 +153,12 @@ def _node(node: Node) -> Text:
 
 
 def excerpt(words: str) -> str:
+    words = words.replace("\n", " | ")
     return words if len(words) <= _EXCERPT_CHARS else words[: _EXCERPT_CHARS - 3] + "..."
 
 
 def forgotten(item: Forgotten) -> Text:
-    label = text(f"({item.existence})", "red") if item.text is None else text(item.text)
+    label = text(f"({item.existence})", "red") if item.text is None else _marked(item.text, "\n  ")
     until = f"  restorable until {day(item.restorable_until)}" if item.restorable_until else ""
     about = text(f"{item.id}  {item.kind}  {day(item.at)}  ", "dim")
     return Text.assemble(label, "\n  ", about, text(item.reason, "yellow"), text(until, "dim"))
