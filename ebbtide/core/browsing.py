@@ -50,7 +50,8 @@ def retractions(rt: Runtime, filters: dict[str, Any], after: UUID | None) -> Ite
     while True:
         with rt.db.connect() as sql:
             page = sql.rows(
-                f"""SELECT id, scope_id, state, reason, ref, cutoff, created_at, undo_until, committed_at, error_code,
+                f"""SELECT id, scope_id, state, reason, ref, cutoff, error_code,
+                           created_at, undo_until, committed_at,
                            (plan ->> 'target_count')::bigint AS target_count,
                            (plan ->> 'descendant_count')::bigint AS descendant_count
                     FROM retraction WHERE {matching}

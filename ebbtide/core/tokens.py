@@ -118,7 +118,8 @@ def authenticate(rt: Runtime, secret: str) -> Grant | None:
 def note_retraction(rt: Runtime, grant: Grant, scope_id: UUID) -> None:
     with rt.db.connect() as sql:
         sql.execute(
-            "INSERT INTO token_scope (token_id, scope_id) VALUES (%(token)s, %(scope)s) ON CONFLICT DO NOTHING",
+            """INSERT INTO token_scope (token_id, scope_id) VALUES (%(token)s, %(scope)s)
+               ON CONFLICT DO NOTHING""",
             token=grant.id,
             scope=scope_id,
         )

@@ -1,0 +1,34 @@
+import { inScope, refresh } from "../api.js";
+import { h, notify } from "../dom.js";
+import { badge, button, content, heading, paged, time } from "../parts.js";
+import * as words from "../words.js";
+
+function row(item) {
+  async function restore() {
+    await inScope("restore", { id: item.id });
+    notify("Restored.");
+    refresh();
+  }
+  const restorable = item.restorable_until && new Date(item.restorable_until) > Date.now();
+  return h(
+    "li.row",
+    h(
+      "span.grow",
+      h("a", { href: `#/memory/${item.id}` }, item.text === null ? h("i", `Its text is ${item.existence}`) : content(item.text)),
+      h(
+        "span.meta",
+        badge(item.kind, "kind"),
+        item.existence === "deleted" ? badge("forgotten", "warn") : badge(item.existence, "bad"),
+        h("span", words.capital(words.reason(item.reason)), ", ", time(item.at)),
+      ),
+    ),
+    restorable && [h("span.aside", h("span", "restorable until"), time(item.restorable_until, words.day)), button("Restore", restore)],
+  );
+}
+
+export default async function forgotten() {
+  return [
+    heading("Forgotten", "Nothing leaves silently. What was forgotten can be restored for a while; what was erased cannot."),
+    await paged((page) => inScope("forgotten", page), row, "Nothing in this scope has been forgotten."),
+  ];
+}

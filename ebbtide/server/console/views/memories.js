@@ -1,0 +1,60 @@
+import { inScope, may } from "../api.js";
+import { h } from "../dom.js";
+import { button, empty, heading, latest, memoryList, memoryRow, paged } from "../parts.js";
+import * as words from "../words.js";
+import { previewRetraction } from "./retract.js";
+
+const TIERS = {
+  hot: "Competes for context on every recall",
+  warm: "Searched when hot has no answer",
+  cold: "Archived, and read only on request",
+};
+const RESULTS = 30;
+
+async function search(query) {
+  // `find` also sees what is closed or forgotten, and counts as no use. An agent's token may not call it.
+  const found = await (may("reviewer")
+    ? inScope("find", { query, k: RESULTS })
+    : inScope("recall", { query, k: RESULTS, depth: "cold" }));
+  return [
+    found.unavailable.map((service) => h("p.error", `${service} is not answering, so some may be missing.`)),
+    found.hits.length ? [h("h2.over", "Best matches, from every tier"), memoryList(found.hits)] : empty("Nothing matches."),
+  ];
+}
+
+export default async function memories(named) {
+  const tier = Object.hasOwn(TIERS, named) ? named : "hot";
+  const results = h("div");
+  const fill = latest(results);
+  const input = h("input", { type: "search", "aria-label": "Search", placeholder: "Search by meaning or by word" });
+  const tiers = h("nav.tiers", { "aria-label": "Tiers" });
+
+  function load() {
+    const query = input.value.trim();
+    tiers.hidden = Boolean(query);
+    if (query) return fill(search(query));
+    return fill(paged((page) => inScope("list", { tier, ...page }), memoryRow, `No memory is ${tier}.`));
+  }
+
+  function submit(event) {
+    event.preventDefault();
+    load();
+  }
+
+  input.addEventListener("input", () => input.value || load());
+  const [counts] = await Promise.all([inScope("count"), load()]);
+  for (const [name, meaning] of Object.entries(TIERS)) {
+    const attributes = { href: `#/memories/${name}`, "data-tone": name, "aria-current": name === tier && "true" };
+    tiers.append(h("a", attributes, h("b", words.capital(name)), h("strong", words.number(counts[name])), h("small", meaning)));
+  }
+  return [
+    heading(
+      "Memories",
+      `${words.memories(counts.hot + counts.warm + counts.cold)}, in order of writing.`,
+      may("operator") && button("Retract the whole scope…", () => previewRetraction(null), ".danger"),
+    ),
+    h("form.search", { role: "search", onsubmit: submit }, input, h("button", "Search")),
+    tiers,
+    results,
+  ];
+}

@@ -1,0 +1,46 @@
+// Plain words for the API's codes. A code that is not listed is shown as it is, without its hyphens.
+
+const REASONS = {
+  stated: "stated directly",
+  derived: "derived from other memories",
+  caller: "on request",
+  forgotten: "forgotten on request",
+  expired: "its lifetime ended",
+  "same-key": "a newer version has the same key",
+  "same-text": "it says the same as another memory",
+  detector: "the change detector found a newer claim",
+  approved: "a proposal was approved",
+  privacy: "retracted for privacy",
+  secret: "retracted as a secret",
+  incorrect: "retracted as incorrect",
+  helped: "it helped",
+  misled: "it misled",
+  confirmed: "it was confirmed",
+  "source-changed": "one of its sources changed",
+  "source-retracted": "one of its sources was retracted",
+  "source-incorrect": "one of its sources was incorrect",
+  "constraint-needs-approval": "a constraint changes only with approval",
+  "inferred-preference": "an inference may not replace a preference by itself",
+  "low-confidence": "the newer claim has too little confidence to replace it",
+};
+
+const UNITS_S = { year: 31557600, month: 2629800, day: 86400, hour: 3600, minute: 60 };
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+
+export const spaced = (code) => code.replace(/[-_]/g, " ");
+export const capital = (words) => words.charAt(0).toUpperCase() + words.slice(1);
+export const reason = (code) => REASONS[code] ?? spaced(code);
+export const number = (count) => count.toLocaleString("en");
+export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+export const memories = (count) => counted(count, "memory", "memories");
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+export const moment = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export function fromNow(time) {
+  const seconds = (new Date(time) - Date.now()) / 1000;
+  const unit = Object.keys(UNITS_S).find((each) => Math.abs(seconds) >= UNITS_S[each]);
+  if (unit) return relative.format(Math.round(seconds / UNITS_S[unit]), unit);
+  return seconds > 1 ? relative.format(Math.ceil(seconds), "second") : "just now";
+}

@@ -1,0 +1,79 @@
+"""Why a memory is as it is, and what has left."""
+
+from itertools import dropwhile, islice
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from ebbtide.core import audit, explaining
+from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Memory, Node
+from ebbtide.server.access import Caller, Verbs
+from ebbtide.server.fields import OneId, Page, Paged, PagedInScope, Whole, page
+
+MAX_LINEAGE = 10_000
+
+verb = Verbs("Explain")
+
+
+class History(Paged, OneId):
+    pass
+
+
+class Trace(OneId):
+    limit: Annotated[int, Field(ge=1, le=MAX_LINEAGE), Whole] = 500
+
+
+class Lineage(BaseModel):
+    node: Node
+    ancestors: list[Node] = Field(description="The last `limit` that were written.")
+    descendants: list[Node] = Field(description="The first `limit` that were written.")
+    ancestor_count: int
+    descendant_count: int
+
+
+class Audit(PagedInScope):
+    after: str | None = Field(default=None, pattern="^[0-9]{1,18}$", description="The page before's `next`.")
+
+
+@verb("why", "agent")
+def why(body: OneId, caller: Caller) -> Explanation:
+    """Its state, and each change with its reason. It works on tombstones too."""
+    return caller.scope(body.scope).why(body.id)
+
+
+@verb("history", "agent")
+def history(body: History, caller: Caller) -> Page[Memory]:
+    """The versions of the same fact, by event time."""
+    versions = caller.scope(body.scope).history(body.id)
+    if (after := body.after) is None:
+        return page(versions, body.limit)
+    return page(islice(dropwhile(lambda each: each.id != after.lower(), versions), 1, None), body.limit)
+
+
+@verb("lineage", "agent")
+def lineage(body: Trace, caller: Caller) -> Lineage:
+    """What it came from, and what came from it."""
+    whole = caller.scope(body.scope).lineage(body.id)
+    return Lineage(
+        node=whole.node,
+        ancestors=whole.ancestors[-body.limit :],
+        descendants=whole.descendants[: body.limit],
+        ancestor_count=len(whole.ancestors),
+        descendant_count=len(whole.descendants),
+    )
+
+
+@verb("forgotten", "reviewer")
+def forgotten(body: PagedInScope, caller: Caller) -> Page[Forgotten]:
+    """What has expired, was soft-deleted or was erased, and why. The latest written comes first."""
+    after = UUID(body.after) if body.after else None
+    return page(explaining.forgotten(caller.runtime_for(body.scope), body.scope, after), body.limit)
+
+
+@verb("audit", "operator")
+def audit_rows(body: Audit, caller: Caller) -> Page[AuditRow]:
+    """Each activity attempt that touched the scope, from the oldest on."""
+    scope_id = caller.scope(body.scope).id
+    rows = audit.rows(caller.backend.runtime(), UUID(scope_id), int(body.after or 0)) if scope_id else ()
+    return page(rows, body.limit)
