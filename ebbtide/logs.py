@@ -2,6 +2,8 @@
 
 import logging
 import sys
+import threading
+from typing import Any
 
 import structlog
 
@@ -44,6 +46,7 @@ def configure(settings: Settings) -> None:
     logging.getLogger("ebbtide").setLevel(settings.log_level.upper())
     for name in _QUIET:
         logging.getLogger(name).setLevel(logging.ERROR)
+    threading.excepthook = sys.unraisablehook = _log_uncaught
     structlog.configure(
         processors=[
             structlog.stdlib.filter_by_level,
@@ -54,8 +57,17 @@ def configure(settings: Settings) -> None:
     )
 
 
+def _log_uncaught(uncaught: Any) -> None:
+    """Python's own hooks would print the message."""
+    logging.getLogger(__name__).error(
+        "uncaught exception", exc_info=(uncaught.exc_type, uncaught.exc_value, None)
+    )
+
+
 def _name_exception(_: object, __: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
     """An exception's message may quote content, so just its type is logged."""
     if isinstance(info := event.pop("exc_info", None), tuple) and info[0] is not None:
         event["exception"] = info[0].__name__
+        # asyncio goes on, in further lines, with the reprs of the task and of its exception.
+        event["event"] = str(event["event"]).partition("\n")[0]
     return event

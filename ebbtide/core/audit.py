@@ -13,7 +13,6 @@ from psycopg.types.json import Jsonb
 from ebbtide.core.runtime import Runtime
 from ebbtide.domain.records import AuditRow
 
-_CHAIN_LOCK = 0xEBB1
 _PAGE = 1_000
 
 
@@ -43,13 +42,12 @@ class ChainCheck:
 def append(rt: Runtime, attempt: Attempt) -> None:
     """Add the attempt, after a `lost` row for each earlier one that died before it could report."""
     with rt.db.transaction() as sql:
-        sql.execute("SELECT pg_advisory_xact_lock(%(lock)s)", lock=_CHAIN_LOCK)
+        row_id, previous = sql.row("SELECT audit_rows, audit_hash FROM installation FOR UPDATE")
         reported = sql.value(
             "SELECT coalesce(max(attempt), 0) FROM audit WHERE run_id = %(run)s AND activity_id = %(activity)s",
             run=attempt.run_id,
             activity=attempt.activity_id,
         )
-        row_id, previous = sql.row("SELECT id, hash FROM audit ORDER BY id DESC LIMIT 1") or (0, b"")
         lost = replace(attempt, outcome="lost", error_code=None, duration_ms=0, counts={})
         for number in range(reported + 1, attempt.attempt + 1):
             row_id += 1
@@ -59,6 +57,9 @@ def append(rt: Runtime, attempt: Attempt) -> None:
             row |= {"hash": previous, "counts": Jsonb(row["counts"])}
             values = ", ".join(f"%({name})s" for name in row)
             sql.execute(f"INSERT INTO audit ({', '.join(row)}) VALUES ({values})", **row)
+        sql.execute(
+            "UPDATE installation SET audit_rows = %(id)s, audit_hash = %(hash)s", id=row_id, hash=previous
+        )
 
 
 def rows(rt: Runtime, scope_id: UUID | None = None, after: int = -1) -> Iterator[AuditRow]:
@@ -68,13 +69,21 @@ def rows(rt: Runtime, scope_id: UUID | None = None, after: int = -1) -> Iterator
 
 
 def verify(rt: Runtime) -> ChainCheck:
-    """Recompute every hash, and check that the rows which receipts name are still there."""
+    """Recompute every hash, and check that the last row and those that receipts name are still there."""
+    with rt.db.connect() as sql:
+        end = sql.row("SELECT audit_rows, audit_hash FROM installation")
     count, previous = 0, b""
     for count, row in enumerate(_scan(rt, None), start=1):
         fields = row._asdict()
         previous = _hash(previous, {name: value for name, value in fields.items() if name != "hash"})
-        if row.id != count or row.hash != previous:
+        if (
+            row.id != count
+            or row.hash != previous
+            or (count == end.audit_rows and previous != end.audit_hash)
+        ):
             return ChainCheck(count, count)
+    if count < end.audit_rows:
+        return ChainCheck(count, count + 1)
     with rt.db.connect() as sql:
         missing = sql.value(
             """SELECT min(row_id) FROM (

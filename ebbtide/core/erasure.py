@@ -41,6 +41,16 @@ def erase(tx: View, ids: Sequence[UUID], reason: str, retraction_id: UUID | None
     return erased
 
 
+def forget_deciders(tx: View, ids: Sequence[UUID], retraction_id: UUID) -> None:
+    """Erase who decided proposals about these memories. `retract_all` does so even if the scope lives on."""
+    if tx.execute(
+        """DELETE FROM proposal_note WHERE proposal_id = ANY(ARRAY(
+               SELECT id FROM proposal WHERE memory_id = ANY(%(ids)s) OR other_id = ANY(%(ids)s)))""",
+        ids=list(ids),
+    ).rowcount:
+        leave_residue(tx, retraction_id)
+
+
 def retire(tx: View, retraction_id: UUID | None) -> None:
     """Erase the last of an emptied scope: its name, and who decided its proposals."""
     tx.execute("UPDATE scope SET retired = true, due_at = NULL WHERE id = %(scope)s")
@@ -59,11 +69,12 @@ def leave_residue(tx: View, retraction_id: UUID | None) -> None:
 def _splice(tx: View, erased: list[UUID], *, reopen: bool) -> None:
     """Link what the erased memories had replaced to whatever survives after them.
 
-    A predecessor's window stays as it was, since it did end, unless the erased claim was incorrect.
+    A predecessor's window stays as it was, since it did end, unless the claim that ended it was incorrect.
     """
     links = tx.rows(
-        """SELECT superseded_by AS gap, array_agg(id) AS ids FROM memory
-           WHERE superseded_by = ANY(%(ids)s) AND erased_at IS NULL GROUP BY 1""",
+        """SELECT superseded_by AS gap, array_agg(id) AS ids,
+                  valid_to >= (SELECT valid_from FROM memory WHERE id = m.superseded_by) AS ended_by_it
+           FROM memory m WHERE superseded_by = ANY(%(ids)s) AND erased_at IS NULL GROUP BY 1, 3""",
         ids=erased,
     )
     for link in links:
@@ -79,7 +90,7 @@ def _splice(tx: View, erased: list[UUID], *, reopen: bool) -> None:
             gap=link.gap,
         )
         states.record(tx, [link.gap], "spliced", "left-the-chain", {"predecessors": link.ids})
-        if not reopen:
+        if not (reopen and link.ended_by_it):
             states.change(tx, link.ids, "spliced", "successor-erased", superseded_by=heir and heir.id)
         elif heir:
             supersession.close(tx, link.ids, heir.valid_from, heir.id, "successor-incorrect")

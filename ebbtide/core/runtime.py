@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ebbtide.stores.cache import ValueCache
     from ebbtide.stores.detector import Detector
     from ebbtide.stores.embedder import Embedder
+    from ebbtide.stores.language_model import LanguageModel
     from ebbtide.stores.vectors import VectorIndex
 
 Clock = Callable[[], datetime]
@@ -43,7 +44,7 @@ class Runtime:
         self.extensions = Extensions()
         self.policies = _read_policies(settings)
         self.db = Database(settings.postgres_url.get_secret_value(), settings.postgres_pool_size)
-        self.ledger = Ledger(settings.ledger_file or settings.home / "ledger.jsonl")
+        self.ledger = Ledger.of(settings)
         self._embedders: dict[tuple[str, str | None], Embedder] = {}
 
     @cached_property
@@ -68,6 +69,12 @@ class Runtime:
         from ebbtide.stores.detector import Detector
 
         return Detector(self.settings)
+
+    @cached_property
+    def language_model(self) -> "LanguageModel | None":
+        from ebbtide.stores.language_model import open_language_model
+
+        return open_language_model(self.settings)
 
     def embedder(self, space: Space) -> "Embedder":
         from ebbtide.stores.embedder import open_embedder

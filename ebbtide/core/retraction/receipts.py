@@ -9,11 +9,12 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from psycopg.types.json import Jsonb
 
 from ebbtide.core import erasure
+from ebbtide.core.retraction import holds
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
 from ebbtide.domain.receipt import OUT_OF_REACH, Outcome, Receipt, StoreReport, is_authentic
 from ebbtide.domain.retraction import MAX_LISTED
-from ebbtide.errors import ConfigurationError
+from ebbtide.errors import ConfigurationError, WorkFailed
 from ebbtide.stores.postgres import Sql
 
 AWAITING_SCRUB = "the bytes stay in its files until the next scrub"
@@ -60,6 +61,15 @@ def issue(rt: Runtime, saga: Any) -> None:
     with locked(rt, saga.scope_id) as tx:
         if load(tx, saga.id) is not None:
             return
+        holds.list_all(tx, saga.id)
+        unfinished = tx.value(
+            "SELECT true FROM hold WHERE retraction_id = %(id)s AND fate IS NULL LIMIT 1", id=saga.id
+        )
+    if unfinished or saga.committed_at is None:
+        raise WorkFailed("The database was restored in the middle of this retraction. Retry it.")
+    with locked(rt, saga.scope_id) as tx:
+        if load(tx, saga.id) is not None:
+            return
         if saga.cutoff == tx.last_seq:
             erasure.retire(tx, saga.id)
         # A scrub that ran before verify may have missed a late write, and had no receipt to update.
@@ -89,11 +99,11 @@ def amend(sql: Sql, key: Ed25519PrivateKey, retraction_id: UUID, outcomes: Mappi
 def _compose(tx: View, saga: Any) -> Receipt:
     counts, lists = {}, {}
     for name, condition in _LISTS.items():
-        holds = f"FROM hold h WHERE retraction_id = %(id)s AND {condition}"
-        counts[name] = tx.value(f"SELECT count(*) {holds}", id=saga.id)
+        matching = f"FROM hold h WHERE retraction_id = %(id)s AND {condition}"
+        counts[name] = tx.value(f"SELECT count(*) {matching}", id=saga.id)
         lists[name] = dict(
             tx.rows(
-                f"SELECT memory_id::text, replaced_by::text {holds} ORDER BY seq LIMIT {MAX_LISTED}",
+                f"SELECT memory_id::text, replaced_by::text {matching} ORDER BY seq LIMIT {MAX_LISTED}",
                 id=saga.id,
             )
         )

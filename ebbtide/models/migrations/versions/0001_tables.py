@@ -427,6 +427,7 @@ def upgrade() -> None:
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("summarized_upto", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("grouped_upto", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("extracted_upto", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
@@ -472,6 +473,14 @@ def upgrade() -> None:
         sa.Column("token_id", sa.Uuid(), nullable=False),
         sa.Column("scope_id", sa.Uuid(), nullable=False),
         sa.PrimaryKeyConstraint("token_id", "scope_id"),
+    )
+    op.create_table(
+        "unread",
+        sa.Column("scope_id", sa.Uuid(), nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("tries", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("tried_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("scope_id", "seq"),
     )
     op.create_table(
         "usage",

@@ -1,0 +1,66 @@
+"""Commands for the erasure ledger."""
+
+from typing import TYPE_CHECKING
+
+import typer
+from rich.text import Text
+
+from ebbtide.cli.options import Json, open_runtime
+from ebbtide.cli.output import note, show, show_each, show_json, text
+from ebbtide.cli.views.words import counted
+from ebbtide.errors import NotFound
+
+if TYPE_CHECKING:
+    from ebbtide.stores.ledger import Entry, Ledger
+
+app = typer.Typer(no_args_is_help=True, help="The record of erasures that outlives a restored backup.")
+
+
+@app.command("show")
+def show_ledger(json: Json = False) -> None:
+    """List the ledger's entries. It needs no database."""
+    from ebbtide.settings import Settings
+    from ebbtide.stores.ledger import Ledger
+
+    ledger = Ledger.of(Settings.load())
+    entries = (entry for entry, _ in ledger.read() if entry) if ledger.head()[0] else iter(())
+    show_each(entries, _line, json, f"No entries in {ledger.path}.")
+
+
+@app.command()
+def replay(json: Json = False) -> None:
+    """Apply the whole ledger to the database. Run it after a restore, before anything else connects."""
+    from ebbtide.core import restoring
+
+    with open_runtime() as rt:
+        _require(rt.ledger)
+        rt.db.require_schema()
+        found = restoring.catch_up(rt, from_start=True)
+    counts = {name: found[name] for name in ("erased", "held", "undone", "unreadable")}
+    if json:
+        show_json(counts)
+    else:
+        held, undone = counted(counts["held"], "retraction"), counts["undone"]
+        show(f"Erased {counted(counts['erased'], 'item')} again, reopened {held}, and undid {undone}.")
+    if counts["unreadable"]:
+        note(
+            f"Skipped {counted(counts['unreadable'], 'unreadable line')}. A crash in mid-write leaves one, "
+            "and does no harm. Otherwise, replay a sound copy of the ledger."
+        )
+
+
+def _require(ledger: "Ledger") -> None:
+    if ledger.head()[0] is None:
+        raise NotFound(
+            f"There is no ledger at {ledger.path}. Set EBBTIDE_LEDGER_FILE to the workers' ledger."
+        )
+
+
+def _line(entry: "Entry") -> Text:
+    about = [f"scope {entry.scope_id}"]
+    if entry.retraction_id:
+        about.append(f"retraction {entry.retraction_id}")
+    if entry.event != "undone":
+        whole = entry.event == "held" and entry.cutoff is not None
+        about += ["the whole scope" if whole else counted(len(entry.ids), "id"), entry.reason]
+    return text(f"{entry.event:6}  " + "  ".join(about))
