@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from ebbtide.activities.common import while_time_remains
+from ebbtide.core import restoring
 from ebbtide.core.retraction import erasing, eviction, lookalikes, progress, receipts, verifying
 from ebbtide.core.runtime import Runtime
 from ebbtide.workflows.messages import Done, Saga, SagaNote, SagaPage, SagaState
@@ -12,6 +13,7 @@ from ebbtide.workflows.messages import Done, Saga, SagaNote, SagaPage, SagaState
 
 def begin(rt: Runtime, saga: Saga) -> SagaState:
     progress.enlist_sinks(rt, UUID(saga.retraction_id))
+    restoring.note(rt, progress.load(rt, UUID(saga.retraction_id)))
     lookalikes.note(rt, UUID(saga.retraction_id))
     return _state(rt, saga)
 
@@ -30,11 +32,16 @@ def compensate(rt: Runtime, page: SagaPage) -> Done:
 
 def commit(rt: Runtime, saga: Saga) -> SagaState:
     progress.commit(rt, UUID(saga.retraction_id))
+    if (row := progress.load(rt, UUID(saga.retraction_id))).state == "undone":
+        restoring.note(rt, row)
     return _state(rt, saga)
 
 
 def erase(rt: Runtime, page: SagaPage) -> Done:
-    return _over_holds(rt, page, lambda saga, holds: erasing.erase_page(rt, saga, holds))
+    done = _over_holds(rt, page, lambda saga, holds: erasing.erase_page(rt, saga, holds))
+    if done.cursor is None:
+        erasing.finish(rt, UUID(page.scope_id))
+    return done
 
 
 def recompute(rt: Runtime, page: SagaPage) -> Done:
@@ -51,7 +58,7 @@ def issue_receipt(rt: Runtime, saga: Saga) -> SagaState:
 
 
 def fail(rt: Runtime, note: SagaNote) -> SagaState:
-    progress.fail(rt, UUID(note.retraction_id), note.value)
+    progress.fail(rt, UUID(note.retraction_id), note.value, compensating=note.compensating)
     return _state(rt, note)
 
 

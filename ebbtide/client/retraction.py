@@ -111,7 +111,12 @@ class Retraction:
                 )
             return self.receipt if row.state == "completed" else None
 
-        return self._session.wait(f"Retraction {self.id}", outcome, lambda: self._start(wake=False), timeout)
+        def nudge() -> None:
+            # A saga that is due and still waits has missed the signal of its approval.
+            row = self._row()
+            self._start(wake=row.state == "waiting" and row.window_left_s <= 0)
+
+        return self._session.wait(f"Retraction {self.id}", outcome, nudge, timeout)
 
     def _start(self, *, wake: bool) -> None:
         self._session.dispatcher.start_retraction(self._id, self._scope_id, wake=wake)

@@ -63,12 +63,17 @@ def regenerate(rt: Runtime, scope_id: UUID, memory_id: UUID) -> None:
 
 def _due(view: View, memory_id: UUID) -> Any:
     """The memory's row, while it still waits to be written again."""
-    return view.row(
-        f"""SELECT * FROM memory m WHERE id = %(id)s AND status = 'active' AND {reading.LIVE}
+    row = view.row(
+        f"""SELECT *, seq <= (SELECT hidden_upto FROM scope WHERE id = %(scope)s) OR EXISTS (
+                SELECT FROM hold WHERE memory_id = m.id AND active AND (target OR m.erased_at IS NULL)) AS held
+            FROM memory m WHERE id = %(id)s AND status = 'active' AND {reading.LIVE}
               AND (stale OR erased_at IS NOT NULL)
               AND EXISTS (SELECT FROM outbox WHERE memory_id = m.id AND task = 'regenerate')""",
         id=memory_id,
     )
+    if row and row.held:  # Written again now, it would outlive the retraction that names it.
+        raise _unsettled()
+    return row
 
 
 def _present_sources(view: View, memory_id: UUID) -> list[UUID]:

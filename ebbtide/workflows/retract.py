@@ -79,18 +79,17 @@ class Retract:
             try:
                 await self._in_each_store("compensate", now)
             except ActivityError as error:
-                await self._fail(error)
+                await self._fail(error, compensating=True)
         self._woken = False
         return await self._state(
             "settle-retraction", self._note(now.state), "Record that nothing is left to do"
         )
 
-    async def _fail(self, error: ActivityError) -> SagaState:
+    async def _fail(self, error: ActivityError, *, compensating: bool = False) -> SagaState:
         if isinstance(error.cause, CancelledError):
             raise error
-        return await self._state(
-            "fail-retraction", self._note(error_code(error)), "Record the failure; holds stay"
-        )
+        note = replace(self._note(error_code(error)), compensating=compensating)
+        return await self._state("fail-retraction", note, "Record the failure; holds stay")
 
     async def _in_each_store(self, name: str, now: SagaState) -> None:
         """In parallel, and every one to its end, so that no eviction is still running under a compensation."""

@@ -7,6 +7,7 @@ from uuid import UUID
 from ebbtide.core import draining, erasure, proposals, restoring, states, writing
 from ebbtide.core.outbox import Entry
 from ebbtide.core.reading import LIVE
+from ebbtide.core.retraction import holds
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
 from ebbtide.domain.retraction import MAX_LISTED, Held, sort_page
@@ -45,9 +46,17 @@ def erase_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
                WHERE retraction_id = %(id)s AND seq BETWEEN %(first)s AND %(last)s AND fate <> 'kept'""",
             **bounds,
         )
+        if saga.cutoff is not None:
+            erasure.forget_deciders(tx, gone, saga.id)
     # A crash before this line repeats the page, and with it this line.
-    rt.ledger.append(Erasure(saga.scope_id, saga.reason, gone, whole_scope=saga.cutoff is not None))
+    rt.ledger.append(Erasure(saga.scope_id, saga.reason, gone, saga.id))
     restoring.catch_up(rt)
+
+
+def finish(rt: Runtime, scope_id: UUID) -> None:
+    """What follows the last page."""
+    with locked(rt, scope_id) as tx:
+        holds.waive_overtaken_approvals(tx)
 
 
 def recompute_next(rt: Runtime, saga: Any, after: int) -> list[int]:

@@ -18,22 +18,19 @@ def stores_of(saga: Any) -> list[str]:
 def evict(rt: Runtime, saga: Any, store: str, page: Sequence[Any]) -> None:
     if store not in saga.sinks:
         _mirror(rt, store, page)
-    elif ids := [str(hold.id) for hold in page if hold.active]:
-        sink_named(rt, store).evict(scope_name(rt, saga), ids)
+    elif ids := [hold.id for hold in page if hold.active]:
+        sink = sink_named(rt, store)
+        sink.evict(scope_name(rt, saga), list(map(str, ids)))
+        # An attempt that Temporal gave up on can get here after an undo and its compensation.
+        _refill(rt, saga, sink, ids)
 
 
 def restore(rt: Runtime, saga: Any, store: str, page: Sequence[Any]) -> None:
     """Put back what no other retraction holds."""
-    if store not in saga.sinks:
+    if store in saga.sinks:
+        _refill(rt, saga, sink_named(rt, store), [hold.id for hold in page])
+    else:
         _mirror(rt, store, page)
-        return
-    sink = sink_named(rt, store)
-    ids: list[UUID] = [hold.id for hold in page]
-    with mirror.intent(rt, ids):
-        with viewing(rt, saga.scope_id) as view:
-            memories = reading.select(view, "m.id = ANY(%(ids)s) ORDER BY m.seq", through="mirrored", ids=ids)
-        if memories:
-            sink.restore(view.name or "", list(memories.values()))
 
 
 def sink_named(rt: Runtime, name: str) -> Sink:
@@ -55,3 +52,24 @@ def _mirror(rt: Runtime, store: str, page: Sequence[Any]) -> None:
     ids = [hold.id for hold in page if hold.cache_entry == (store == "cache")]
     if ids:
         (mirror.values if store == "cache" else mirror.vectors)(rt, ids)
+
+
+def _refill(rt: Runtime, saga: Any, sink: Sink, ids: list[UUID]) -> None:
+    """Restore those that nothing holds, then look again: another retraction may have evicted them meanwhile."""
+    for _ in range(mirror.MAX_ROUNDS):
+        with mirror.intent(rt, ids) as announced:
+            with viewing(rt, saga.scope_id) as view:
+                wanted = "m.id = ANY(%(ids)s) ORDER BY m.seq"
+                memories = list(reading.select(view, wanted, through="mirrored", ids=announced).values())
+            if not memories:
+                return
+            sink.restore(view.name or "", memories)
+            with rt.db.connect() as sql:
+                ids = sql.column(
+                    "SELECT unnest(%(ids)s::uuid[]) EXCEPT SELECT id FROM mirrored WHERE id = ANY(%(ids)s)",
+                    ids=[UUID(each.id) for each in memories],
+                )
+            if not ids:
+                return
+            sink.evict(view.name or "", list(map(str, ids)))
+    raise Unavailable("A sink", "Holds changed faster than it could follow.")

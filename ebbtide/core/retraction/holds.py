@@ -1,7 +1,7 @@
 """The caller's side of a retraction: the hold, and the undo, approval and retry that may follow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import UUID, uuid4
 
@@ -49,6 +49,7 @@ class Request:
     ref: str | None
     undo_window: timedelta | None
     dry_run: bool
+    id: UUID = field(default_factory=uuid4)
 
 
 def targets_of(view: View, ids: Sequence[UUID], key: str | None) -> list[UUID]:
@@ -72,7 +73,7 @@ def targets_of(view: View, ids: Sequence[UUID], key: str | None) -> list[UUID]:
 
 def hold(tx: View, targets: list[UUID], request: Request) -> tuple[UUID, Plan]:
     """Hide the targets and all that descends from them. A dry run gives the plan and changes nothing."""
-    retraction_id = uuid4()
+    retraction_id = request.id
     plan = Plan(
         *tx.row(_CLOSURE + ("" if request.dry_run else _HOLD) + _SUMMARY, targets=targets, id=retraction_id)
     )
@@ -80,7 +81,8 @@ def hold(tx: View, targets: list[UUID], request: Request) -> tuple[UUID, Plan]:
         _open(tx, retraction_id, plan, request, cutoff=None)
         if plan.needs_approval:
             constraint = tx.value(
-                "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND kind = 'constraint'", ids=targets
+                "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND kind = 'constraint' AND erased_at IS NULL",
+                ids=targets,
             )
             proposals.propose(
                 tx, "retract", constraint, "constraint-needs-approval", detail={"retraction": retraction_id}
@@ -88,9 +90,9 @@ def hold(tx: View, targets: list[UUID], request: Request) -> tuple[UUID, Plan]:
     return retraction_id, plan
 
 
-def hold_all(tx: View, request: Request) -> tuple[UUID, Plan]:
+def hold_all(tx: View, request: Request, cutoff: int | None = None) -> tuple[UUID, Plan]:
     """Hide all that the scope has so far. It singles out no constraint, so it waits for no approval."""
-    retraction_id = uuid4()
+    retraction_id, cutoff = request.id, tx.last_seq if cutoff is None else cutoff
     alive = "FROM memory WHERE scope_id = %(scope)s AND erased_at IS NULL"
     listed = tx.column(f"SELECT id::text {alive} AND kind <> 'cache' ORDER BY seq LIMIT {MAX_LISTED}")
     memories, entries = tx.row(
@@ -99,9 +101,21 @@ def hold_all(tx: View, request: Request) -> tuple[UUID, Plan]:
     )
     plan = Plan(listed, [], memories, 0, 0, entries, False)
     if not request.dry_run:
-        tx.execute("UPDATE scope SET hidden_upto = last_seq WHERE id = %(scope)s")
-        _open(tx, retraction_id, plan, request, cutoff=tx.last_seq)
+        tx.execute(
+            "UPDATE scope SET hidden_upto = greatest(hidden_upto, %(seq)s) WHERE id = %(scope)s", seq=cutoff
+        )
+        _open(tx, retraction_id, plan, request, cutoff=cutoff)
     return retraction_id, plan
+
+
+def list_all(tx: View, retraction_id: UUID) -> int:
+    """Spell out a `retract_all` at once: after a restore, its workflow may be past the step that does."""
+    return tx.execute(
+        """INSERT INTO hold (retraction_id, seq, memory_id, target)
+           SELECT %(id)s, seq, id, true FROM memory WHERE scope_id = %(scope)s AND erased_at IS NULL
+             AND seq <= (SELECT cutoff FROM retraction WHERE id = %(id)s) ON CONFLICT DO NOTHING""",
+        id=retraction_id,
+    ).rowcount
 
 
 def undo(tx: View, retraction_id: UUID) -> None:
@@ -126,11 +140,7 @@ def undo(tx: View, retraction_id: UUID) -> None:
                SELECT coalesce(max(cutoff), 0) FROM retraction WHERE scope_id = %(scope)s AND state <> 'undone')
            WHERE id = %(scope)s"""
     )
-    tx.execute(
-        """UPDATE proposal SET state = 'withdrawn', decided_at = %(now)s
-           WHERE scope_id = %(scope)s AND state = 'open' AND detail ->> 'retraction' = %(id)s""",
-        id=str(retraction_id),
-    )
+    _withdraw_proposal(tx, retraction_id)
 
 
 def approve(tx: View, retraction_id: UUID) -> None:
@@ -139,6 +149,20 @@ def approve(tx: View, retraction_id: UUID) -> None:
                state = CASE state WHEN 'awaiting_approval' THEN 'waiting' ELSE state END WHERE id = %(id)s""",
         id=retraction_id,
     )
+
+
+def waive_overtaken_approvals(tx: View) -> None:
+    """Once other retractions have erased all of one's targets, nobody has anything left to approve."""
+    for each in tx.column(
+        """SELECT r.id FROM proposal p, LATERAL (
+               SELECT id FROM retraction WHERE id = (p.detail ->> 'retraction')::uuid OFFSET 0) r
+           WHERE p.scope_id = %(scope)s AND p.state = 'open' AND p.action = 'retract'
+             AND (SELECT erased_at IS NOT NULL FROM memory WHERE id = p.memory_id)
+             AND NOT EXISTS (SELECT FROM hold h WHERE retraction_id = r.id AND target
+                             AND (SELECT erased_at IS NULL FROM memory WHERE id = h.memory_id))"""
+    ):
+        approve(tx, each)
+        _withdraw_proposal(tx, each)
 
 
 def retry(tx: View, retraction_id: UUID) -> None:
@@ -151,6 +175,14 @@ def retry(tx: View, retraction_id: UUID) -> None:
     )
     if not resumed:
         raise Refused(f"Retraction {retraction_id} has not failed, so there is nothing to retry.")
+
+
+def _withdraw_proposal(tx: View, retraction_id: UUID) -> None:
+    tx.execute(
+        """UPDATE proposal SET state = 'withdrawn', decided_at = %(now)s
+           WHERE scope_id = %(scope)s AND state = 'open' AND detail ->> 'retraction' = %(id)s""",
+        id=str(retraction_id),
+    )
 
 
 def _open(tx: View, retraction_id: UUID, plan: Plan, request: Request, cutoff: int | None) -> None:

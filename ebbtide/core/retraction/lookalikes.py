@@ -5,10 +5,9 @@ from uuid import UUID
 
 import structlog
 
-from ebbtide.core import recall
+from ebbtide.core import failures, recall
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import reading
-from ebbtide.errors import EbbtideError
 
 log = structlog.get_logger(__name__)
 
@@ -44,8 +43,10 @@ def note(rt: Runtime, retraction_id: UUID) -> None:
         return
     try:
         found = [] if row.cutoff is not None else find(rt, row.scope_id, row.targets)
-    except EbbtideError as error:  # They are a hint, and no erasure waits for a hint.
-        log.warning("look-alikes were not searched", retraction_id=str(retraction_id), code=error.code)
+    except Exception as error:  # They are a hint, and no erasure waits for a hint.
+        log.warning(
+            "look-alikes were not searched", retraction_id=str(retraction_id), code=failures.code_of(error)
+        )
         found = []
     with rt.db.connect() as sql:
         sql.execute(

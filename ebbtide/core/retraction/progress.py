@@ -94,14 +94,15 @@ def commit(rt: Runtime, retraction_id: UUID) -> None:
         )
 
 
-def fail(rt: Runtime, retraction_id: UUID, code: str) -> None:
-    """The holds stay. An undo that came meanwhile stands, and so does a receipt."""
+def fail(rt: Runtime, retraction_id: UUID, code: str, *, compensating: bool) -> None:
+    """The holds stay. A receipt stands, and so does an undo, which only its own compensation can fail."""
     with rt.db.connect() as sql:
         sql.execute(
             """UPDATE retraction SET error_code = %(code)s,
                    state = CASE state WHEN 'undone' THEN state ELSE 'failed' END
-               WHERE id = %(id)s AND state <> 'completed'""",
+               WHERE id = %(id)s AND state <> 'completed' AND (state <> 'undone' OR %(compensating)s)""",
             id=retraction_id,
+            compensating=compensating,
             code=code,
         )
 
