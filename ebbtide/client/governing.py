@@ -73,7 +73,7 @@ class Governing:
         """Leave things as they are. The proposal returns just if what prompted it changes."""
         return self._decide(id, False, by, reason)
 
-    def set_policy(self, **overrides: Any) -> Policy:
+    def set_policy(self, /, **overrides: Any) -> Policy:
         """Override figures for this scope, and give the policy now in force. None takes an override back."""
         return scopes.set_policy(self._session.runtime(), self._ref, overrides)
 

@@ -13,11 +13,13 @@ _MAX_DELAY_S = 30
 
 # Work on a held memory waits: an undo lets it go on, and an erasure deletes it.
 _WORKABLE = """NOT o.set_aside AND (
-    SELECT m.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = m.id) FROM memory m WHERE m.id = o.memory_id)"""
+    SELECT m.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = m.id)
+    FROM memory m WHERE m.id = o.memory_id)"""
 # Steps through the index from one scope to the next, so its cost does not follow the backlog.
 _WAITING_SCOPES = """WITH RECURSIVE waiting(scope_id) AS (
     (SELECT scope_id FROM outbox WHERE NOT set_aside ORDER BY scope_id LIMIT 1)
-    UNION ALL SELECT (SELECT scope_id FROM outbox WHERE NOT set_aside AND scope_id > w.scope_id ORDER BY scope_id LIMIT 1)
+    UNION ALL SELECT (
+        SELECT scope_id FROM outbox WHERE NOT set_aside AND scope_id > w.scope_id ORDER BY scope_id LIMIT 1)
     FROM waiting w WHERE w.scope_id IS NOT NULL)"""
 _LANE = "get_byte(uuid_send(w.scope_id), 15) %% %(lanes)s"
 _DUE = f"FROM outbox o WHERE o.scope_id = w.scope_id AND o.not_before <= now() AND {_WORKABLE} ORDER BY o.id"
@@ -80,6 +82,16 @@ def scopes_waiting_upto(sql: Sql, entry_id: int | None) -> list[UUID]:
     )
 
 
+def backlog(sql: Sql) -> tuple[int, float, int, list[str]]:
+    """The rows that wait, the age of the oldest in seconds, the rows set aside, and their error codes."""
+    waiting, age_s = sql.row(
+        f"""SELECT count(*), coalesce(extract(epoch FROM now() - min(enqueued_at)), 0)::float AS age_s
+            FROM outbox o WHERE {_WORKABLE}"""
+    )
+    failed = dict(sql.rows("SELECT error_code, count(*) FROM outbox WHERE set_aside GROUP BY 1"))
+    return waiting, age_s, sum(failed.values()), sorted(failed)
+
+
 def finish(sql: Sql, entries: Sequence[Entry]) -> None:
     sql.execute("DELETE FROM outbox WHERE id = ANY(%(ids)s::bigint[])", ids=[entry.id for entry in entries])
 
@@ -89,7 +101,8 @@ def postpone(sql: Sql, entry: Entry, code: str, *, outage: bool) -> None:
     sql.execute(
         """UPDATE outbox SET error_code = %(code)s, attempts = attempts + %(counted)s::int,
                set_aside = attempts + %(counted)s::int >= %(most)s,
-               not_before = now() + least(greatest((now() - enqueued_at) / 4, '1 s'), make_interval(secs => %(longest)s))
+               not_before = now() + least(
+                   greatest((now() - enqueued_at) / 4, '1 s'), make_interval(secs => %(longest)s))
            WHERE id = %(id)s""",
         id=entry.id,
         code=code,
@@ -101,5 +114,5 @@ def postpone(sql: Sql, entry: Entry, code: str, *, outage: bool) -> None:
 
 def retry_set_aside(sql: Sql) -> int:
     return sql.execute(
-        "UPDATE outbox SET set_aside = false, attempts = 0, not_before = now() WHERE set_aside"
+        "UPDATE outbox SET set_aside = false, attempts = 0, enqueued_at = now() WHERE set_aside"
     ).rowcount

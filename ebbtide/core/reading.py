@@ -13,7 +13,8 @@ from ebbtide.errors import NotFound
 
 # Expiry is judged on read, so it holds while no worker runs.
 LIVE = "m.deleted_at IS NULL AND (m.expires_at IS NULL OR m.expires_at > %(now)s)"
-CONTESTED = """(EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' AND action = 'supersede' OFFSET 0)
+CONTESTED = """(
+    EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' AND action = 'supersede' OFFSET 0)
     OR EXISTS (SELECT FROM proposal WHERE other_id = m.id AND state = 'open' OFFSET 0))"""
 _PAGE = 500
 
@@ -89,7 +90,9 @@ def listing(
         "session": "c.session = %(session)s",
         "where": "c.meta @> %(where)s",
     }
-    given = {name: Jsonb(value) if name == "where" else value for name, value in filters.items() if value}
+    given: dict[str, Any] = {
+        name: Jsonb(value) if name == "where" else value for name, value in filters.items() if value
+    }
     condition = " AND ".join([LIVE, "m.seq > %(seq)s AND c.seq > %(seq)s", *(tests[name] for name in given)])
     seq = 0
     if after is not None:

@@ -78,7 +78,7 @@ class EbbtideStore(BaseStore):
         if isinstance(op, SearchOp):
             return self._search(op)
         memory = self._current(op.namespace, op.key)
-        return memory and Item(**self._fields_of(op.namespace, memory, op.refresh_ttl))
+        return None if memory is None else Item(**self._fields_of(op.namespace, memory, op.refresh_ttl))
 
     def _write(self, op: PutOp) -> None:
         scope = self.scope(op.namespace)

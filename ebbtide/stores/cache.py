@@ -17,7 +17,7 @@ _MAX_CONNECTIONS = 32
 class ValueCache:
     def __init__(self, url: str) -> None:
         try:
-            self._pool = valkey.BlockingConnectionPool.from_url(
+            self._pool = valkey.BlockingConnectionPool.from_url(  # type: ignore[no-untyped-call]
                 url,
                 max_connections=_MAX_CONNECTIONS,
                 socket_timeout=_TIMEOUT_S,

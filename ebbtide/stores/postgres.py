@@ -70,7 +70,7 @@ class Database:
     def _open(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(self._url, autocommit=True, connect_timeout=5, prepare_threshold=1)
         connection.execute(_SESSION, prepare=False)
-        connection.row_factory = namedtuple_row  # type: ignore[assignment]
+        connection.row_factory = namedtuple_row
         return connection
 
     @contextmanager

@@ -9,27 +9,39 @@ import structlog
 
 from ebbtide.core import spaces
 from ebbtide.core.runtime import Runtime
+from ebbtide.errors import EbbtideError
 from ebbtide.settings import Settings
 from ebbtide.stores import temporal
 from ebbtide.workers import health, schedules, wiring
+from ebbtide.workers.metrics import Metrics
 
 log = structlog.get_logger(__name__)
 
 
 def run(settings: Settings, *, migrate: bool) -> None:
-    ready = threading.Event()
+    rt, polling = Runtime(settings), threading.Event()
+    metrics = Metrics(rt)
     if settings.health_address is not None:
-        health.serve(settings.health_address, ready)
-    rt = Runtime(settings)
+        health.serve(
+            settings.health_address, lambda: polling.is_set() and _reaches_postgres(rt), metrics.registry
+        )
     wiring.extend(rt, wiring.load_extensions(settings.extensions))
     if migrate:
         spaces.install(rt)
     rt.db.require_schema()
     _warm_up(rt)
     try:
-        asyncio.run(_poll(rt, ready))
+        asyncio.run(_poll(rt, metrics, polling))
     finally:
         rt.close()
+
+
+def _reaches_postgres(rt: Runtime) -> bool:
+    try:
+        rt.db.require_schema()
+    except EbbtideError:
+        return False
+    return True
 
 
 def _warm_up(rt: Runtime) -> None:
@@ -42,9 +54,11 @@ def _warm_up(rt: Runtime) -> None:
         rt.embedder(space).embed(["ready"])
     if rt.policies.default.detect_changes:
         rt.detector.load()
+    if rt.language_model:
+        log.info("the night sends episodes to a language model", model=rt.language_model.name)
 
 
-async def _poll(rt: Runtime, ready: threading.Event) -> None:
+async def _poll(rt: Runtime, metrics: Metrics, polling: threading.Event) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(wiring.ACTIVITY_SLOTS + rt.settings.write_lanes))
     for each in (signal.SIGTERM, signal.SIGINT):
@@ -53,9 +67,9 @@ async def _poll(rt: Runtime, ready: threading.Event) -> None:
     with temporal.translated():
         await schedules.register_search_attributes(client)
         await schedules.install(client, rt.settings)
-    async with wiring.build(rt, client):
-        ready.set()
+    async with wiring.build(rt, client, [metrics]):
+        polling.set()
         log.info("worker ready", task_queue=rt.settings.task_queue)
         await stop.wait()
-        ready.clear()
+        polling.clear()
         log.info("draining")

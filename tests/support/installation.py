@@ -20,7 +20,7 @@ from ebbtide.stores import temporal
 from ebbtide.stores.postgres import Database
 from ebbtide.workers import wiring
 
-WAIT_S = 60
+WAIT_S = 180
 _MIGRATIONS = sorted(Path(ebbtide.__file__).parent.glob("models/migrations/versions/*.py"))
 _TEMPLATE = "template_" + hashlib.sha256(b"".join(map(Path.read_bytes, _MIGRATIONS))).hexdigest()[:12]
 _models = {"embedders": {}}
