@@ -98,8 +98,13 @@ def _run(session: Session, night: Night, scope_id: UUID | None) -> Report:
     findings = reporting.Findings(datetime.fromisoformat(night.now or ""))
     with rt.db.connect() as sql:
         mark = reporting.mark(sql)
+
+    def worker_is_up() -> bool:
+        dispatcher.require_worker()
+        return True
+
     # Started with no worker, it would run whenever one came back, long after this call had failed.
-    session.wait("The night", lambda: dispatcher.require_worker() or True, lambda: None, None)
+    session.wait("The night", worker_is_up, lambda: None, None)
     dispatcher.call(lambda client: _start(client, queue, workflow_id, night))
     findings.scopes = session.wait(
         "The night", lambda: dispatcher.call(lambda client: _result(client, workflow_id)), lambda: None, None

@@ -15,6 +15,7 @@ from ebbtide.core.scopes import View
 from ebbtide.domain import confidence
 from ebbtide.domain.draft import Draft
 from ebbtide.errors import NotFound, Refused
+from ebbtide.stores.postgres import Sql
 
 _DETECTED_KINDS = ("semantic", "preference", "procedural", "constraint")
 
@@ -71,8 +72,8 @@ def reserve(tx: View, count: int) -> range:
     return range(tx.last_seq - count + 1, tx.last_seq + 1)
 
 
-def mac_key(view: View) -> bytes:
-    return view.value("SELECT mac_key FROM installation")  # type: ignore[no-any-return]
+def mac_key(sql: Sql) -> bytes:
+    return sql.value("SELECT mac_key FROM installation")  # type: ignore[no-any-return]
 
 
 def idempotency_mac(key: bytes, view: View, idempotency_key: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ebbtide.domain.records import Memory
 
-ACTIONS = ("summarized", "grouped", "promoted", "demoted", "deleted", "pruned", "proposed")
+ACTIONS = ("summarized", "extracted", "grouped", "promoted", "demoted", "deleted", "pruned", "proposed")
 # A report lists this many changes. Its counts are always whole.
 MAX_CHANGES = 10_000
 PRUNE_NEEDS_APPROVAL = "prune-needs-approval"

@@ -11,7 +11,7 @@ from ebbtide.domain.decay import freshness
 
 # Written for both Postgres and Python, in lower case.
 ASKS_TO_BE_KEPT = (
-    r"(^|[.!:,;-] +|please +|to +)(remember( +(this|that|i|i'm|my|we|our) |( this| that)? *([:,.!]|$))"
+    r"(^|[.!:,;-] +|please +|you to +)(remember( +(this|that|i|i'm|my|we|our) |( this| that)? *([:,.!]|$))"
     r"|(don['’]t|do not|never) forget( +(this|that|i|i'm|my|we|our) |( this| that)? *([:,.!]|$))"
     r"|keep in mind|note to self|for future reference)"
 )

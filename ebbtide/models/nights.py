@@ -41,3 +41,12 @@ class Wanted(Table, table=True):
 
     scope_id: UUID = kept(sa.Uuid, primary_key=True)
     memory_id: UUID = kept(sa.Uuid, primary_key=True)
+
+
+class Unread(Table, table=True):
+    """An episode that the language model has yet to draw facts from. `tries` counts unusable replies."""
+
+    scope_id: UUID = kept(sa.Uuid, primary_key=True)
+    seq: int = kept(sa.BigInteger, primary_key=True)
+    tries: int = kept(sa.Integer, "0")
+    tried_at: datetime | None = kept(INSTANT, null=True)

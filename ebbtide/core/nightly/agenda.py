@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from ebbtide.core import writing
-from ebbtide.core.nightly import pressure, pruning, retention, tasks
+from ebbtide.core.nightly import extracting, pressure, pruning, retention, tasks
 from ebbtide.core.nightly.visit import too_old
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
@@ -63,7 +63,8 @@ def rest(rt: Runtime, scope_id: UUID, now: datetime) -> None:
     and one made later sets the epoch again.
     """
     with locked(rt, scope_id, now) as tx:
-        times = [now] if _work_waits(tx) else [retention.next_due(tx), pruning.next_due(tx)]
+        waits = _work_waits(tx) or (rt.language_model is not None and extracting.waits(tx))
+        times = [now] if waits else [retention.next_due(tx), pruning.next_due(tx)]
         due = min((each for each in times if each is not None), default=None)
         tx.execute(
             "UPDATE scope SET due_at = %(due)s WHERE id = %(scope)s",

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from ebbtide.core.nightly import asking, extracting
 from ebbtide.core.runtime import Runtime
-from ebbtide.domain import summaries
+from ebbtide.domain import claims, summaries
 from ebbtide.domain.extensions import Strategy
 from ebbtide.domain.records import Memory
 
 
 def summary(rt: Runtime, episodes: Sequence[Memory]) -> dict[str, Any] | None:
     """`remember` arguments, or None if the episodes tell nothing. It never runs under a scope's lock."""
-    return quoted_summary(episodes)
+    quoted = quoted_summary(episodes)
+    return (quoted and rt.language_model and asking.summary(rt.language_model, episodes)) or quoted
 
 
 def quoted_summary(episodes: Sequence[Memory]) -> dict[str, Any] | None:
-    """A dry run holds the lock, and so uses this whatever `summary` does."""
+    """A dry run holds the lock and a retraction waits for no model, so both use this."""
     return summaries.as_arguments(summaries.extract(episodes))
 
 
@@ -25,4 +27,8 @@ def decisions(notes: Sequence[Memory]) -> dict[str, Any] | None:
 
 
 def strategies(rt: Runtime) -> dict[str, Strategy]:
-    return {summaries.SUMMARY: partial(summary, rt), summaries.DECISIONS: decisions}
+    return {
+        summaries.SUMMARY: quoted_summary,
+        summaries.DECISIONS: decisions,
+        claims.EXTRACTION: partial(extracting.read_again, rt),
+    }

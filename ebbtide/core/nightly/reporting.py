@@ -20,7 +20,8 @@ _REHEARSAL_S = 15.0
 
 _EVENTS = """
 FROM event WHERE id > %(mark)s AND at = %(at)s AND {scope} AND (
-    action IN ('summarized', 'promoted', 'demoted') OR (action, reason) IN (
+    action IN ('summarized', 'extracted', 'promoted', 'demoted') OR (action, reason) IN (
+        ('proposed', 'model-inferred'),
         ('grouped', 'same-words'), ('proposed', 'noise'), ('proposed', 'due-for-review'),
         ('deleted', 'expired'), ('deleted', 'max-age'), ('deleted', 'noise'))
     OR (action = 'erased' AND reason NOT IN ('privacy', 'secret', 'incorrect', 'replaced')))

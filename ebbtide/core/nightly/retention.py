@@ -20,7 +20,7 @@ _DEPENDED_ON = """EXISTS (
     SELECT FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) d
     WHERE e.source_id = m.id AND d.erased_at IS NULL AND d.deleted_at IS NULL
       AND (d.expires_at IS NULL OR d.expires_at > %(now)s)
-      AND (d.strategy IS NULL OR d.strategy !~ '^ebbtide[.](summary|decisions)@' OR (d.status = 'active' AND (
+      AND (d.strategy IS NULL OR d.strategy !~ '^ebbtide[.](summary|decisions|extraction)@' OR (d.status = 'active' AND (
           SELECT coalesce(meta -> 'sentences' @> jsonb_build_array(
               jsonb_build_object('sources', jsonb_build_array(m.id))), true)
           FROM content WHERE scope_id = %(scope)s AND seq = d.seq))) OFFSET 0)"""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from ebbtide.core.nightly import grouping, pressure, pruning, retention, summarizing, tasks
+from ebbtide.core.nightly import extracting, grouping, pressure, pruning, retention, summarizing, tasks
 from ebbtide.core.nightly.visit import Pages, Visit
 
 
 def _consolidate(visit: Visit) -> Pages:
     yield from summarizing.run(visit)
+    yield from extracting.run(visit)
     yield from tasks.run(visit)
     yield from grouping.run(visit)
 

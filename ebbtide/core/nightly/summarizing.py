@@ -87,6 +87,11 @@ def _summarize(visit: Visit, thread: int, day: datetime, new_ids: list[UUID]) ->
         with visit.reading() as view:
             plans = _plan(view, _bucket(view, thread, day, new_ids))
         for plan in plans:
+            if visit.rt.language_model and not visit.rehearsal:
+                # The model must not be shown what was retracted while it worked on the last plan.
+                with visit.reading() as view:
+                    if _episodes(view, [row.id for row in plan.rows]) != plan.rows:
+                        break
             arguments = (
                 composing.quoted_summary(plan.episodes)
                 if visit.rehearsal
