@@ -89,7 +89,7 @@ class Installation:
     def rows(self, query, **params):
         with self.rt.db.connect() as sql:
             cursor = sql.execute(query, **params)
-            return cursor.fetchall() if cursor.description else []
+            return [] if cursor.description is None else cursor.fetchall()
 
     def start_worker(self, extensions=None, interceptors=()):
         """A worker on a thread of this process. It installs no schedules, so nothing sweeps unasked."""
