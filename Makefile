@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # requirements.txt pins every version; each target installs just the part that it needs.
-INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --constraint requirements.txt
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --constraint requirements.txt
 
 .PHONY: demo install test test-browser lint chaos bench lock
 
@@ -26,9 +26,12 @@ lint: .venv/.dev
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos
 
-bench: .venv/.dev
-	$(INSTALL) --editable '.[bench]'
-	$(BIN)/python -m benchmarks.speed
+# The peers pin other versions of shared libraries, so they get an environment of their own.
+bench: $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-bench
+	$(BIN)/uv pip install --quiet --python .venv-bench --system-certs --compile-bytecode \
+		--editable . -r benchmarks/speed/requirements.txt
+	.venv-bench/bin/python -m benchmarks.speed
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header --no-annotate \
