@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -27,6 +28,7 @@ if options.kills < 0 or options.writers < 1 or options.operations < 100:
 for name in [name for name in os.environ if name.startswith("EBBTIDE_") and name != "EBBTIDE_DOWNLOADS"]:
     del os.environ[name]
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the stack is taken down.
 home = Path(tempfile.mkdtemp(prefix="ebbtide-chaos-"))
 print(f"The run's home is {home}. It is kept if the run fails.", file=sys.stderr)
 figures, violations = run(home, **vars(options), report=lambda line: print(line, file=sys.stderr))
