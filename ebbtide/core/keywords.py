@@ -20,7 +20,8 @@ SELECT t.scope_id, t.seq, t.turn, c.text,
     (SELECT vector FROM embedding WHERE scope_id = t.scope_id AND seq = t.seq AND space_id = %(space)s),
     (SELECT (SELECT asks FROM keyword WHERE scope_id = m.scope_id AND seq = m.seq) FROM visible m
      WHERE scope_id = t.scope_id AND thread = t.thread AND turn = t.turn - 1 LIMIT 1) AS asked,
-    (SELECT (SELECT left(text, {worth.REACTION_CHARS}) FROM content WHERE scope_id = m.scope_id AND seq = m.seq)
+    (SELECT (SELECT left(text, {worth.REACTION_CHARS}) FROM content
+             WHERE scope_id = m.scope_id AND seq = m.seq)
      FROM visible m WHERE scope_id = t.scope_id AND thread = t.thread AND turn = t.turn + 1 LIMIT 1) AS reply
 FROM turn t, LATERAL (SELECT text FROM content WHERE scope_id = t.scope_id AND seq = t.seq OFFSET 0) c
 """

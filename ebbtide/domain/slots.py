@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -81,13 +82,19 @@ def without_repeats(ranked: Sequence[tuple[Memory, bool]], k: int) -> list[Memor
 
     A summary gives way when one of its sources would have a slot, or another summary has covered one.
     """
-    distinct: dict[tuple[str | None, ...], tuple[Memory, bool]] = {}
+    distinct = []
+    days: dict[tuple[str | None, ...], set[date | None]] = {}
     for memory, summary in ranked:
-        wording = " ".join(memory.text.casefold().split())
-        distinct.setdefault((wording, memory.key, memory.environment), (memory, summary))
-    covered = set([memory.id for memory, summary in distinct.values() if not summary][:k])
+        wording = " ".join(memory.text.split()).rstrip(".!")
+        said = days.setdefault((wording[:1].lower() + wording[1:], memory.key, memory.environment), set())
+        # The same words on another day are another episode.
+        day = memory.valid_from.date() if memory.kind == "episodic" else None
+        if not said or (day and said.isdisjoint([day, None])):
+            said.add(day)
+            distinct.append((memory, summary))
+    covered = set([memory.id for memory, summary in distinct if not summary][:k])
     kept = []
-    for memory, summary in distinct.values():
+    for memory, summary in distinct:
         if summary:
             if not covered.isdisjoint([memory.id, *memory.sources]):
                 continue

@@ -38,13 +38,11 @@ def test_a_hundred_repeats_take_one_slot_and_leave_the_rest(memory):
     assert sorted(found[1:]) == others
 
 
-def test_the_same_words_on_many_days_take_one_slot(memory):
-    days = [
-        {"text": "Had a coffee", "kind": "episodic", "at": THEN + timedelta(days=day)} for day in range(30)
-    ]
-    memory.remember_many([{"text": "Bought a kettle", "kind": "episodic"}, *days])
+def test_the_same_words_take_one_slot_unless_they_are_episodes_of_different_days(memory):
+    days = [{"text": "Had a coffee", "kind": "episodic", "at": THEN + timedelta(days=day)} for day in (0, 1)]
+    memory.remember_many([*days, *[{"text": "Buy coffee", "kind": "working"}] * 30])
     memory.settle()
-    assert texts(memory.recall("coffee", k=2)) == ["Had a coffee", "Bought a kettle"]
+    assert texts(memory.recall("buy coffee", k=3)) == ["Buy coffee", "Had a coffee", "Had a coffee"]
 
 
 def test_a_summary_gives_way_to_its_source_and_stands_in_once_that_is_demoted(memory, change):

@@ -33,7 +33,7 @@ SELECT id, model, url, collection,
     ARRAY(SELECT mark FROM unnest((SELECT %(marks)s::bigint[])) mark WHERE (
         SELECT (SELECT turn IS NOT NULL FROM memory WHERE scope_id = %(scope)s AND seq = k.seq)
         FROM ({{spoken}}) k LIMIT 1)) AS marks,
-    EXISTS (SELECT FROM memory WHERE scope_id = %(scope)s AND shelf = {WARM}) AS has_warm
+    (SELECT min(shelf) FROM memory WHERE scope_id = %(scope)s AND shelf >= {WARM}) AS next_shelf
 FROM space WHERE state = 'active'
 """
 
@@ -55,7 +55,7 @@ def survey(view: View, names: Sequence[str]) -> Survey:
     if row is None:
         raise ConfigurationError("No embedder is set up yet. Run `ebbtide migrate`.")
     return Survey(
-        partition, Space(*row[:4]), row.unindexed, [marks[mark] for mark in row.marks], row.has_warm
+        partition, Space(*row[:4]), row.unindexed, [marks[mark] for mark in row.marks], row.next_shelf == WARM
     )
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 from ebbtide.core.reading import LIVE
 from ebbtide.core.recall.leads import Survey
 from ebbtide.core.recall.request import Reach
+from ebbtide.domain.dates import DAY_SECONDS
 from ebbtide.domain.ranking import Candidate
 from ebbtide.stores.postgres import Sql
 
@@ -75,9 +76,9 @@ class Pool:
         """How many different hits these memories could give."""
         rows = [row for each in ids if (row := self.rows.get(each.bytes)) is not None]
         rows = [row for row in rows if self.candidates[row].eligible and not self.candidates[row].summary]
-        return min(
-            len({self.candidates[row].group for row in rows}), len({self.vectors[row] for row in rows})
-        )
+        groups = {self.candidates[row].group for row in rows}
+        wordings = {(self.vectors[row], self.candidates[row].at // DAY_SECONDS) for row in rows}
+        return min(len(groups), len(wordings))
 
 
 def _array(items: Collection[object]) -> str:

@@ -10,8 +10,10 @@ from ebbtide.domain.hits import Hit
 from ebbtide.domain.records import Memory
 
 _CONSTRAINT = f"m.kind = 'constraint' AND m.erased_at IS NULL AND m.status = 'active' AND {reading.LIVE}"
-_WITH_CONSTRAINTS = f"""m.seq = ANY((SELECT %(seqs)s::bigint[] || ARRAY(
+_SEQS = f"""ANY((SELECT %(seqs)s::bigint[] || ARRAY(
     SELECT seq FROM memory m WHERE scope_id = %(scope)s AND {_CONSTRAINT}))::bigint[])"""
+# Said of both tables, so that no plan for their join can read the scope's whole content.
+_WITH_CONSTRAINTS = f"m.seq = {_SEQS} AND c.seq = {_SEQS}"
 
 
 def read(
