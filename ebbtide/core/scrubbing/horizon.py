@@ -15,7 +15,8 @@ _POLL_S = 0.02
 _HORIZON = """
 SELECT least(pg_snapshot_xmin(pg_current_snapshot())::text::bigint, min({widened})) FROM (
     SELECT backend_xmin AS xid FROM pg_stat_activity
-    WHERE (datname = current_database() OR datid IS NULL) AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+    WHERE (datname = current_database() OR datid IS NULL)
+      AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
     UNION ALL SELECT xmin FROM pg_replication_slots) holders
 """
 

@@ -8,7 +8,7 @@ _QDRANT = {
     True: Outcome(True, "its collections were copied without the deleted points"),
     False: Outcome(False, "a Qdrant server keeps deleted points in its files until it merges their segments"),
 }
-_NO_CACHE = Outcome(True, "no cache server is in use")
+_NO_CACHE = Outcome(True, "no cache server is configured")
 _CACHE = {
     False: Outcome(True, "it keeps nothing on disk"),
     True: Outcome(False, "Valkey writes to disk, and its snapshots and append-only file are out of reach"),
@@ -26,7 +26,7 @@ def scrub(rt: Runtime) -> dict[str, Outcome]:
 
 
 def _evict_queued(rt: Runtime) -> None:
-    """An eviction that still waits in the outbox would come after the copy, with no residue left to show it."""
+    """An eviction that waits in the outbox would come after the copy, with no residue left to show it."""
     after = 0
     while True:
         with rt.db.connect() as sql:

@@ -26,7 +26,7 @@ _IN_PART = f"satisfies_hash_partition('content'::regclass, {PARTITIONS}, %(part)
 
 
 def rewrite(sql: Sql, oldest_xid: int) -> tuple[int, str]:
-    """Move the residue below the horizon on to its WAL stage. Gives a count of tables, and what stopped any."""
+    """Move the residue below the horizon to its WAL stage. Gives a count of tables, and any obstacle."""
     sql.execute(f"SET lock_timeout = {LOCK_TIMEOUT_MS}")
     obstacles: dict[str, str | None] = {}
     newest = sql.value(f"SELECT max(xid) FROM residue WHERE {_DUE}", horizon=oldest_xid)

@@ -16,15 +16,19 @@ UNPRIVILEGED = (
 _ALL = 2**63 - 1
 
 _FACTS = """
-SELECT current_setting('archive_mode') <> 'off' AS archived, current_setting('wal_recycle')::bool AS recycled,
+SELECT current_setting('archive_mode') <> 'off' AS archived,
+       current_setting('wal_recycle')::bool AS recycled,
        has_function_privilege('pg_ls_waldir()', 'EXECUTE') AS may_list,
-       has_function_privilege('pg_switch_wal()', 'EXECUTE') AND pg_has_role('pg_checkpoint', 'USAGE') AS may_clear
+       has_function_privilege('pg_switch_wal()', 'EXECUTE')
+           AND pg_has_role('pg_checkpoint', 'USAGE') AS may_clear
 """
 # A file's name is its timeline, the high half of its first position, and its number within that half.
 _SEGMENTS = """
-SELECT min(start) AS oldest, count(*) FILTER (WHERE start > pg_current_wal_insert_lsn() - '0/0') AS spare FROM (
-    SELECT (('x' || substr(name, 9, 8))::bit(32)::bigint << 32) + ('x' || substr(name, 17, 8))::bit(32)::bigint
-               * pg_size_bytes(current_setting('wal_segment_size')) AS start
+SELECT min(start) AS oldest, count(*) FILTER (WHERE start > pg_current_wal_insert_lsn() - '0/0') AS spare
+FROM (
+    SELECT (('x' || substr(name, 9, 8))::bit(32)::bigint << 32)
+           + ('x' || substr(name, 17, 8))::bit(32)::bigint
+             * pg_size_bytes(current_setting('wal_segment_size')) AS start
     FROM pg_ls_waldir() WHERE name ~ '^[0-9A-F]{24}([.]partial)?$') segments
 """
 
