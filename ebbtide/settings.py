@@ -60,6 +60,7 @@ class Settings(BaseSettings):
     llm_url: str | None = None
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
+    llm_timeout_s: float = Field(default=60, gt=0, le=100)
 
     health_address: str | None = None
     log_format: Literal["console", "json"] = "console"

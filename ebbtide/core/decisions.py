@@ -5,6 +5,7 @@ from uuid import UUID
 from ebbtide.core import changes, proposals, states, supersession
 from ebbtide.core.retraction import holds
 from ebbtide.core.scopes import View
+from ebbtide.domain.claims import MODEL_INFERRED
 from ebbtide.domain.records import Proposal
 from ebbtide.errors import NotFound, Refused
 
@@ -41,6 +42,8 @@ def decide(tx: View, proposal_id: UUID, approve: bool, by: str, note: str | None
             changes.confirm(tx, proposal.memory, "approved")
         else:
             changes.ACTIONS[proposal.action](tx, proposal.memory, "approved", **(arguments or {}))
+    elif (proposal.action, proposal.reason) == ("review", MODEL_INFERRED):
+        changes.soft_delete(tx, states.with_duplicates(tx, involved), "rejected")
     return _get(tx, proposal_id)
 
 

@@ -8,11 +8,12 @@ from uuid import UUID
 from ebbtide.core import duplicates, proposals, staleness, states
 from ebbtide.core.scopes import View
 from ebbtide.domain import confidence
+from ebbtide.domain.claims import EXTRACTION, MODEL_INFERRED
 
 # Held and soft-deleted versions keep their place in a chain, so that undo and restore find it intact.
 _VERSIONS = """
 SELECT m.id, m.seq, m.kind, m.valid_from, m.valid_to, m.superseded_by, m.group_id, m.confidence, m.endorsed,
-       c.digest, m.deleted_at IS NULL AND EXISTS (SELECT FROM visible WHERE id = m.id) AS readable
+       m.strategy, c.digest, m.deleted_at IS NULL AND EXISTS (SELECT FROM visible WHERE id = m.id) AS readable
 FROM memory m JOIN content c ON c.scope_id = %(scope)s AND c.seq = m.seq
 WHERE m.scope_id = %(scope)s AND """
 
@@ -179,6 +180,8 @@ def _succeed(
 
 
 def _objection(tx: View, old: Any, new: Any, reason: str) -> str | None:
+    if reason != "approved" and _on_a_models_word(new) and not _on_a_models_word(old):
+        return MODEL_INFERRED
     if reason == "approved" or not old.readable or old.valid_to is not None:
         return None
     if old.kind == "constraint":
@@ -190,6 +193,10 @@ def _objection(tx: View, old: Any, new: Any, reason: str) -> str | None:
     ):
         return "low-confidence"
     return None
+
+
+def _on_a_models_word(version: Any) -> bool:
+    return version.strategy == EXTRACTION and not version.endorsed
 
 
 def _split(tx: View, group: UUID, new: Any) -> None:

@@ -28,6 +28,8 @@ class Scope(Table, table=True):
     # The seqs up to which the night has summarized, and looked for duplicates.
     summarized_upto: int = kept(sa.BigInteger, "0")
     grouped_upto: int = kept(sa.BigInteger, "0")
+    # The seq up to which episodes were listed in `unread`.
+    extracted_upto: int = kept(sa.BigInteger, "0")
 
 
 class Memory(Table, table=True):

@@ -7,9 +7,9 @@ from ebbtide.core.nightly.visit import Pages, Visit
 
 
 def _consolidate(visit: Visit) -> Pages:
+    yield from tasks.run(visit)
     yield from summarizing.run(visit)
     yield from extracting.run(visit)
-    yield from tasks.run(visit)
     yield from grouping.run(visit)
 
 
