@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from uuid import UUID
 
-from ebbtide.core import mirror, spaces
+from ebbtide.core import keywords, mirror, spaces
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.errors import ConfigurationError, Unavailable
 
@@ -17,6 +17,7 @@ def index(rt: Runtime, ids: Sequence[UUID]) -> None:
         # A model that is not in service yet must not hold up writes. The reindex makes up for it.
         with suppress(Unavailable, ConfigurationError):
             embed(rt, space, ids)
+    keywords.reassess(rt, active, ids)
     mirror.everywhere(rt, ids)
 
 
