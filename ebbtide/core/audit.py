@@ -85,6 +85,8 @@ def verify(rt: Runtime) -> ChainCheck:
     if count < end.audit_rows:
         return ChainCheck(count, count + 1)
     with rt.db.connect() as sql:
+        if count > (appended := sql.value("SELECT audit_rows FROM installation")):
+            return ChainCheck(count, appended + 1)
         missing = sql.value(
             """SELECT min(row_id) FROM (
                    SELECT (receipt ->> 'audit_row')::bigint AS row_id, decode(receipt ->> 'audit_hash', 'hex') AS hash

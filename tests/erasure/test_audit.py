@@ -66,6 +66,15 @@ def test_removed_rows_are_found_even_after_more_are_appended(install, removed, b
     assert audit.verify(site.rt).broken_at == broken_at
 
 
+def test_a_well_hashed_row_that_was_slipped_in_at_the_end_is_found(install):
+    site = install()
+    fill(site)
+
+    site.rows("UPDATE installation SET audit_rows = 4, audit_hash = (SELECT hash FROM audit WHERE id = 4)")
+
+    assert audit.verify(site.rt).broken_at == 5
+
+
 def test_a_trail_that_was_written_anew_contradicts_the_receipts(install):
     site = install()
     site.start_worker()

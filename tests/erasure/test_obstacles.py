@@ -130,6 +130,14 @@ def test_it_gets_past_a_slow_autovacuum(own, case):
         )
 
 
+def test_residue_that_a_dump_brought_from_another_cluster_is_not_waited_for(own, case):
+    case.retract()
+
+    own.run("UPDATE residue SET xid = xid + 1000000")
+
+    assert case.finishes_later()
+
+
 def test_wal_that_a_replication_slot_keeps_is_not_called_scrubbed(own):
     own.run("SELECT pg_create_physical_replication_slot('standby', true)")
     try:
