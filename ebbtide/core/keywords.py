@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 from uuid import UUID
 
 from ebbtide.core.runtime import Runtime, Space
-from ebbtide.core.scopes import View
 from ebbtide.domain import worth
 from ebbtide.domain.terms import analyse
 
@@ -37,19 +37,11 @@ def hashed(scope_id: UUID, terms: Iterable[str]) -> list[int]:
     ]
 
 
-def add(tx: View, seq: int, text: str) -> None:
+def entry(scope_id: UUID, text: str) -> dict[str, Any]:
+    """The columns of a text's row in `keyword`."""
     analysis = analyse(text)
-    tx.execute(
-        """INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
-           VALUES (%(scope)s, %(seq)s, 0, %(terms)s::bigint[], %(length)s, %(information)s,
-                   %(speaker)s, %(asks)s)""",
-        seq=seq,
-        terms=hashed(tx.id, analysis.terms),
-        length=analysis.length,
-        information=analysis.information,
-        speaker=analysis.speaker,
-        asks=analysis.asks,
-    )
+    columns = {name: getattr(analysis, name) for name in ("length", "information", "speaker", "asks")}
+    return columns | {"terms": hashed(scope_id, analysis.terms)}
 
 
 def reassess(rt: Runtime, space: Space, ids: Sequence[UUID]) -> None:

@@ -4,46 +4,33 @@ import hmac
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from psycopg.types.json import Jsonb
-
-from ebbtide.core import duplicates, keywords, reading, supersession
+from ebbtide.core import duplicates, reading, rows, supersession
 from ebbtide.core.scopes import View
 from ebbtide.domain import confidence
 from ebbtide.domain.draft import Draft
 from ebbtide.errors import NotFound, Refused
 from ebbtide.stores.postgres import Sql
 
-_DETECTED_KINDS = ("semantic", "preference", "procedural", "constraint")
+_ROWS_PER_STATEMENT = 200
 
-_INSERT = """
-WITH memory AS (
-    INSERT INTO memory (id, scope_id, seq, kind, confidence, importance, pinned, endorsed, valid_from, created_at,
-                        confirmed_at, expires_at, thread, turn, strategy, roots, idempotency_mac)
-    VALUES (%(id)s, %(scope)s, %(seq)s, %(kind)s, %(confidence)s, %(importance)s, %(pinned)s, %(endorsed)s, %(at)s,
-            %(now)s, %(at)s, %(expires_at)s, %(thread)s,
-            CASE WHEN %(is_turn)s THEN 1 + coalesce((
-                SELECT turn FROM memory WHERE scope_id = %(scope)s AND thread = %(thread)s AND turn IS NOT NULL
-                ORDER BY turn DESC LIMIT 1), 0) END,
-            %(strategy)s, %(roots)s::bigint[], %(mac)s)),
-content AS (
-    INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta)
-    VALUES (%(scope)s, %(seq)s, %(text)s, %(digest)s, %(key)s, %(at)s, %(session)s, %(environment)s, %(meta)s)),
-edges AS (
-    INSERT INTO edge (memory_id, source_id, position)
-    SELECT %(id)s, * FROM unnest(%(sources)s::uuid[]) WITH ORDINALITY)
-INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, %(id)s, %(task)s WHERE %(kind)s <> 'cache'
+# For a run of drafts: which sessions have begun, which digests are stored, which idempotency keys are taken.
+_SURROUNDINGS = """
+SELECT ARRAY(SELECT (SELECT thread FROM memory WHERE scope_id = %(scope)s AND seq = (
+                 SELECT seq FROM content WHERE scope_id = %(scope)s AND session = name LIMIT 1))
+             FROM unnest((SELECT %(sessions)s::text[])) name) AS threads,
+    ARRAY(SELECT given FROM unnest((SELECT %(digests)s::bytea[])) given
+          WHERE EXISTS (SELECT FROM content WHERE scope_id = %(scope)s AND digest = given OFFSET 0)) AS digests,
+    ARRAY(SELECT given FROM unnest((SELECT %(macs)s::bytea[])) given
+          WHERE EXISTS (SELECT FROM memory WHERE idempotency_mac = given OFFSET 0)) AS macs
 """
 
-_SURROUNDINGS = f"""
-SELECT (SELECT m.thread FROM memory m WHERE m.scope_id = %(scope)s AND m.seq = (
-            SELECT seq FROM content WHERE scope_id = %(scope)s AND session = %(session)s LIMIT 1)) AS thread,
-       (SELECT m.id FROM visible m WHERE m.scope_id = %(scope)s AND m.status <> 'closed' AND {reading.LIVE}
-          AND m.seq = (SELECT seq FROM content WHERE scope_id = %(scope)s AND digest = %(digest)s
-                       ORDER BY seq DESC LIMIT 1)) AS twin
+_TWIN = f"""
+SELECT m.id FROM visible m WHERE m.scope_id = %(scope)s AND m.status <> 'closed' AND {reading.LIVE} AND m.seq = (
+    SELECT seq FROM content WHERE scope_id = %(scope)s AND digest = %(digest)s AND seq < %(seq)s
+    ORDER BY seq DESC LIMIT 1)
 """
 
 
@@ -58,10 +45,10 @@ class Written:
 def write(tx: View, drafts: Sequence[Draft], *, authority: str = "caller") -> list[Written]:
     """Write the drafts in order. `authority` is the reason recorded for what their `supersedes` closes."""
     key = mac_key(tx) if any(draft.idempotency_key for draft in drafts) else b""
-    results = []
-    for seq, draft in zip(reserve(tx, len(drafts)), drafts, strict=True):
-        mac = idempotency_mac(key, tx, draft.idempotency_key) if draft.idempotency_key else None
-        results.append((mac and _earlier(tx, mac, draft)) or _write_one(tx, draft, seq, mac, authority))
+    seqs, results = reserve(tx, len(drafts)), []
+    for start in range(0, len(drafts), _ROWS_PER_STATEMENT):
+        run = slice(start, start + _ROWS_PER_STATEMENT)
+        results += _write_run(tx, drafts[run], seqs[run], key, authority)
     return results
 
 
@@ -83,45 +70,17 @@ def idempotency_mac(key: bytes, view: View, idempotency_key: str) -> bytes:
 
 def insert(tx: View, draft: Draft, memory_id: UUID, seq: int, **columns: Any) -> None:
     """Store one draft and nothing that follows from it. `columns` overrides what the draft implies."""
-    at = draft.at or tx.now
-    roots, support = weigh(tx, draft.sources) if draft.sources else ([seq], confidence.DEFAULT)
-    detect = draft.detect and tx.policy.detect_changes and draft.kind in _DETECTED_KINDS
-    values = {
-        "id": memory_id,
-        "seq": seq,
-        "kind": draft.kind,
-        "confidence": support if draft.confidence is None else draft.confidence,
-        "importance": draft.importance,
-        "pinned": draft.pinned,
-        "endorsed": not (draft.sources or draft.strategy) if draft.endorsed is None else draft.endorsed,
-        "at": at,
-        "expires_at": _expiry(tx, draft, at),
-        "thread": 0,
-        "is_turn": draft.kind == "episodic" and draft.strategy is None,
-        "strategy": draft.strategy,
-        "roots": roots,
-        "mac": None,
-        "text": draft.text,
-        "digest": draft.digest(at),
-        "key": draft.key,
-        "session": draft.session,
-        "environment": draft.environment,
-        "meta": Jsonb(draft.metadata),
-        "sources": list(draft.sources),
-        "task": "detect" if detect else "index",
-    } | columns
-    tx.execute(_INSERT, **values)
-    if values["kind"] != "cache":
-        keywords.add(tx, seq, draft.text)
+    weight = weigh(tx, draft.sources) if draft.sources else None
+    rows.insert(tx, [rows.make(tx, draft, memory_id, seq, weight, **columns)])
 
 
 def require_sources(tx: View, ids: Sequence[UUID], role: str = "source") -> None:
-    rows = tx.rows(
+    found = tx.rows(
         """SELECT id, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable FROM memory m
            WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s""",
         ids=list(ids),
     )
-    readable = {row.id: row.readable for row in rows}
+    readable = {row.id: row.readable for row in found}
     for each in ids:
         if each not in readable:
             raise NotFound(f"The {role} {each} is not in this scope. Nothing was written.")
@@ -149,7 +108,7 @@ def support(view: View, roots: Sequence[int]) -> float:
     )
 
 
-def _earlier(tx: View, mac: bytes, draft: Draft) -> Written | None:
+def _earlier(tx: View, mac: bytes, draft: Draft) -> Written:
     row = tx.row(
         """SELECT m.id, (SELECT c.text = %(text)s FROM visible v JOIN content c USING (scope_id, seq)
                          WHERE v.id = m.id AND c.scope_id = %(scope)s) AS same
@@ -157,8 +116,6 @@ def _earlier(tx: View, mac: bytes, draft: Draft) -> Written | None:
         mac=mac,
         text=draft.text,
     )
-    if row is None:
-        return None
     if row.same is False:
         raise Refused(
             f"That idempotency key belongs to memory {row.id}, whose text differs. Use another key."
@@ -166,24 +123,48 @@ def _earlier(tx: View, mac: bytes, draft: Draft) -> Written | None:
     return Written(row.id, "existing" if row.same else "erased")
 
 
-def _write_one(tx: View, draft: Draft, seq: int, mac: bytes | None, authority: str) -> Written:
-    if draft.sources:
-        require_sources(tx, draft.sources)
+def _write_run(tx: View, drafts: Sequence[Draft], seqs: range, key: bytes, authority: str) -> list[Written]:
+    """Most drafts touch no other memory, and go in together. One that may is inserted before it is linked."""
+    macs = [draft.idempotency_key and idempotency_mac(key, tx, draft.idempotency_key) for draft in drafts]
+    digests = [draft.digest(draft.at or tx.now) for draft in drafts]
+    sessions = list({draft.session for draft in drafts if draft.session})
+    around = tx.row(_SURROUNDINGS, sessions=sessions, digests=digests, macs=[mac for mac in macs if mac])
+    threads = {name: thread for name, thread in zip(sessions, around.threads, strict=True) if thread}
+    seen = {*around.digests, *around.macs}
+    weights: dict[tuple[UUID, ...], tuple[list[int], float]] = {}
+    waiting: list[rows.Row] = []
+    results = []
+    for draft, seq, digest, mac in zip(drafts, seqs, digests, macs, strict=True):
+        if mac and mac in seen:
+            rows.insert(tx, waiting)
+            waiting.clear()
+            results.append(_earlier(tx, mac, draft))
+            continue
+        if draft.sources and draft.sources not in weights:
+            require_sources(tx, draft.sources)
+            weights[draft.sources] = weigh(tx, draft.sources)
+        memory_id = uuid4()
+        thread = threads.setdefault(draft.session, seq) if draft.session else 0
+        weight = weights.get(draft.sources)
+        waiting.append(rows.make(tx, draft, memory_id, seq, weight, mac=mac, digest=digest, thread=thread))
+        if draft.supersedes or draft.key is not None or digest in seen:
+            rows.insert(tx, waiting)
+            waiting.clear()
+            _link(tx, draft, memory_id, seq, digest, authority)
+        seen.update((digest, mac))
+        results.append(Written(memory_id, "created"))
+    rows.insert(tx, waiting)
+    return results
+
+
+def _link(tx: View, draft: Draft, memory_id: UUID, seq: int, digest: bytes, authority: str) -> None:
     if draft.supersedes:
         require_sources(tx, draft.supersedes, "memory to supersede")
-    memory_id = uuid4()
-    around = tx.row(_SURROUNDINGS, session=draft.session, digest=draft.digest(draft.at or tx.now))
-    insert(tx, draft, memory_id, seq, mac=mac, thread=(around.thread or seq) if draft.session else 0)
     for old_id in draft.supersedes:
         supersession.supersede(tx, old_id, memory_id, authority)
     if draft.key is not None:
         supersession.place_under_key(tx, memory_id, draft.key)
-    elif around.twin and not draft.supersedes and draft.kind not in ("working", "task"):
-        duplicates.join(tx, memory_id, around.twin, "same-text")
-    return Written(memory_id, "created")
-
-
-def _expiry(tx: View, draft: Draft, at: datetime) -> datetime | None:
-    if draft.ttl is not None:
-        return tx.now + draft.ttl
-    return at + tx.policy.working_ttl if draft.kind == "working" and not draft.pinned else None
+    elif not draft.supersedes and draft.kind not in ("working", "task"):
+        twin = tx.value(_TWIN, digest=digest, seq=seq)
+        if twin is not None:
+            duplicates.join(tx, memory_id, twin, "same-text")

@@ -104,8 +104,8 @@ def _ids(value: Any) -> Any:
 
 Text = Annotated[str, _words(MAX_TEXT_CHARS)]
 Name = Annotated[str, _words(MAX_NAME_CHARS)]
-# Labels reach audit rows and receipts, so they have no room for a sentence or an address.
-Label = Annotated[str, Strict(), Field(pattern=r"^[A-Za-z0-9#][A-Za-z0-9_.:/#-]{0,63}$")]
+# Labels reach audit rows and receipts, so they have no room for a long sentence or an email address.
+Label = Annotated[str, Strict(), Field(pattern=r"^[A-Za-z0-9#][A-Za-z0-9_.:/# -]{0,63}$")]
 StrategyName = Annotated[
     str, Strict(), Field(pattern=r"^[A-Za-z][A-Za-z0-9_.:/-]{0,63}(@[A-Za-z0-9_.-]{1,16})?$")
 ]
