@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import time
+import traceback
 from collections.abc import Iterable
 
 import structlog
@@ -48,8 +49,10 @@ class Perimeter:
 
         try:
             await (self._refusal(scope) or self._app)(scope, receive, send_with_rules)
-        except Exception:
-            log.exception("request failed")
+        except Exception as error:
+            # Its message may quote content.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            log.error("request failed", exception=type(error).__name__, at=f"{place.filename}:{place.lineno}")
             if status is None:
                 fault = respond(500, "error", "The server has a fault, and its log names the kind.")
                 await fault(scope, receive, send_with_rules)

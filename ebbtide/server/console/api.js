@@ -40,7 +40,9 @@ export async function signIn(token) {
 export function signOut() {
   sessionStorage.clear();
   session.identity = null;
-  go("scopes");
+  // Not `go`, whose event comes later: a page that is still loading must be stopped now.
+  history.replaceState(null, "", "#/scopes");
+  refresh();
 }
 
 export function chooseScope(name) {

@@ -28,7 +28,9 @@ let showing = new AbortController();
 function sidebar(current) {
   const links = Object.entries(PAGES)
     .filter(([, page]) => page.role && may(page.role) && (session.scope || page.unscoped))
-    .map(([name, page]) => h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, page.title));
+    .map(([name, page]) =>
+      h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, page.title),
+    );
   return h(
     "aside.sidebar",
     h("div.brand", h("img", { src: "console/icon.svg", alt: "" }), "Ebbtide"),

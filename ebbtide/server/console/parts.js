@@ -13,7 +13,8 @@ export const button = (label, action, style = "") =>
   h(`button${style}`, { type: "button", onclick: act(action) }, label);
 export const time = (at, format = words.fromNow) =>
   h("time", { datetime: at, title: words.moment(at) }, format(at));
-export const idLink = (id, page = "memory") => h("a.id", { href: `#/${page}/${id}`, title: id }, id.slice(0, 8));
+export const idLink = (id, page = "memory") =>
+  h("a.id", { href: `#/${page}/${id}`, title: id }, id.slice(0, 8));
 
 /** Users' text, set apart so that a right-to-left mark in it cannot reorder the page around it. */
 export const content = (text) =>
@@ -25,7 +26,10 @@ export function heading(title, lead, ...actions) {
 
 export function facts(entries) {
   const given = Object.entries(entries).filter(([, value]) => value != null && value !== false);
-  return h("dl.facts", given.map(([label, value]) => [h("dt", label), h("dd", value)]));
+  return h(
+    "dl.facts",
+    given.map(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
 }
 
 export function states(memory) {
@@ -45,8 +49,16 @@ export function memoryRow(memory) {
     h(
       "a.row",
       { href: `#/memory/${memory.id}`, "data-status": memory.status },
-      h("span.grow", content(memory.text), h("span.meta", states(memory), memory.key && h("code", memory.key))),
-      h("span.aside", time(memory.valid_from, words.day), h("span", `confidence ${words.percent(memory.confidence)}`)),
+      h(
+        "span.grow",
+        content(memory.text),
+        h("span.meta", states(memory), memory.key && h("code", memory.key)),
+      ),
+      h(
+        "span.aside",
+        time(memory.valid_from, words.day),
+        h("span", `confidence ${words.percent(memory.confidence)}`),
+      ),
     ),
   );
 }

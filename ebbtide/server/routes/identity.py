@@ -1,7 +1,5 @@
 """What a token is, and which scopes it opens."""
 
-from itertools import takewhile
-
 from pydantic import BaseModel, Field
 
 from ebbtide.core import scopes
@@ -32,10 +30,5 @@ def whoami(caller: Caller) -> Identity:
 @verb("scopes", "agent")
 def names(body: Scopes, caller: Caller) -> Page[str]:
     """The names of the scopes that the token opens, in order."""
-    prefix = body.prefix or ""
-    # Just below the prefix, since a scope may be named the prefix itself.
-    ordered = scopes.names(caller.backend.runtime(), max(body.after or "", prefix[:-1]))
-    near = takewhile(lambda name: name[: len(prefix)] <= prefix, ordered)
-    return page(
-        (name for name in near if name.startswith(prefix) and caller.grant.opens(name)), body.limit, str
-    )
+    ordered = scopes.names(caller.backend.runtime(), body.after or "", body.prefix or "")
+    return page(filter(caller.grant.opens, ordered), body.limit, str)

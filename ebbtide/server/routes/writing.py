@@ -60,6 +60,7 @@ class Update(OneId):
     pinned: bool | None = None
     importance: Share | None = None
     metadata: Metadata | None = None
+    ttl: Lifetime | None = None
 
 
 class Close(OneId):
@@ -113,7 +114,7 @@ def forget(body: OneId, caller: Caller) -> Memory:
 
 @verb("update", "reviewer")
 def update(body: Update, caller: Caller) -> Memory:
-    """Change what is given. `metadata` replaces the old."""
+    """Change what is given. `metadata` replaces the old, and `ttl` counts from now."""
     return caller.scope(body.scope).update(**body.arguments())
 
 

@@ -14,21 +14,31 @@ function row(item) {
     "li.row",
     h(
       "span.grow",
-      h("a", { href: `#/memory/${item.id}` }, item.text === null ? h("i", `Its text is ${item.existence}`) : content(item.text)),
+      h(
+        "a",
+        { href: `#/memory/${item.id}` },
+        item.text === null ? h("i", `Its text is ${item.existence}`) : content(item.text),
+      ),
       h(
         "span.meta",
         badge(item.kind, "kind"),
-        item.existence === "deleted" ? badge("forgotten", "warn") : badge(item.existence, "bad"),
+        item.existence !== "deleted" && badge(item.existence, "bad"),
         h("span", words.capital(words.reason(item.reason)), ", ", time(item.at)),
       ),
     ),
-    restorable && [h("span.aside", h("span", "restorable until"), time(item.restorable_until, words.day)), button("Restore", restore)],
+    restorable && [
+      h("span.aside", h("span", "restorable until"), time(item.restorable_until, words.day)),
+      button("Restore", restore),
+    ],
   );
 }
 
 export default async function forgotten() {
   return [
-    heading("Forgotten", "Nothing leaves silently. What was forgotten can be restored for a while; what was erased cannot."),
+    heading(
+      "Forgotten",
+      "Nothing leaves silently. What was forgotten can be restored for a while; what was erased cannot.",
+    ),
     await paged((page) => inScope("forgotten", page), row, "Nothing in this scope has been forgotten."),
   ];
 }

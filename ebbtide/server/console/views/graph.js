@@ -19,7 +19,10 @@ function arrange(nodes) {
       }
       return source;
     });
-    slots.set(node.id, place({ node, column, height: HEIGHT, from, unseen: node.sources.length - sources.length }));
+    slots.set(
+      node.id,
+      place({ node, column, height: HEIGHT, from, unseen: node.sources.length - sources.length }),
+    );
   }
   const extent = (column) => column.reduce((sum, slot) => sum + slot.height + GAP_Y, -GAP_Y);
   const height = Math.max(...columns.map(extent));
@@ -55,7 +58,12 @@ function box({ node, left, top, unseen }, current) {
     h("small", notes.filter(Boolean).join(" · ")),
     node.text === null ? h("i", words.capital(node.existence)) : content(node.text),
   );
-  Object.assign(link.style, { left: `${left}px`, top: `${top}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
+  Object.assign(link.style, {
+    left: `${left}px`,
+    top: `${top}px`,
+    width: `${WIDTH}px`,
+    height: `${HEIGHT}px`,
+  });
   return link;
 }
 
@@ -71,9 +79,21 @@ export function graph({ node, ancestors, descendants, ancestor_count, descendant
     slots.map((slot) => slot.from.map((source) => edge(source, slot))),
     boxes.filter((slot) => slot.from.length).map(arrowhead),
   );
+  const some = (count) => (count ? words.memories(count) : "no other memory");
   const left = ancestor_count + descendant_count + 1 - boxes.length;
   return [
-    h("p.lead", `It rests on ${words.memories(ancestor_count)}, and led to ${words.memories(descendant_count)}.`, left > 0 && ` ${words.number(left)} are not drawn.`),
-    h("div.graph", h("div", lines, boxes.map((slot) => box(slot, slot.node === node)))),
+    h(
+      "p.lead",
+      `It rests on ${some(ancestor_count)}, and led to ${some(descendant_count)}.`,
+      left > 0 && ` ${words.number(left)} are not drawn.`,
+    ),
+    h(
+      "div.graph",
+      h(
+        "div",
+        lines,
+        boxes.map((slot) => box(slot, slot.node === node)),
+      ),
+    ),
   ];
 }

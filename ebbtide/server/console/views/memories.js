@@ -18,7 +18,9 @@ async function search(query) {
     : inScope("recall", { query, k: RESULTS, depth: "cold" }));
   return [
     found.unavailable.map((service) => h("p.error", `${service} is not answering, so some may be missing.`)),
-    found.hits.length ? [h("h2.over", "Best matches, from every tier"), memoryList(found.hits)] : empty("Nothing matches."),
+    found.hits.length
+      ? [h("h2.over", "Best matches, from every tier"), memoryList(found.hits)]
+      : empty("Nothing matches."),
   ];
 }
 
@@ -26,7 +28,11 @@ export default async function memories(named) {
   const tier = Object.hasOwn(TIERS, named) ? named : "hot";
   const results = h("div");
   const fill = latest(results);
-  const input = h("input", { type: "search", "aria-label": "Search", placeholder: "Search by meaning or by word" });
+  const input = h("input", {
+    type: "search",
+    "aria-label": "Search",
+    placeholder: "Search by meaning or by word",
+  });
   const tiers = h("nav.tiers", { "aria-label": "Tiers" });
 
   function load() {
@@ -44,8 +50,20 @@ export default async function memories(named) {
   input.addEventListener("input", () => input.value || load());
   const [counts] = await Promise.all([inScope("count"), load()]);
   for (const [name, meaning] of Object.entries(TIERS)) {
-    const attributes = { href: `#/memories/${name}`, "data-tone": name, "aria-current": name === tier && "true" };
-    tiers.append(h("a", attributes, h("b", words.capital(name)), h("strong", words.number(counts[name])), h("small", meaning)));
+    const attributes = {
+      href: `#/memories/${name}`,
+      "data-tone": name,
+      "aria-current": name === tier && "true",
+    };
+    tiers.append(
+      h(
+        "a",
+        attributes,
+        h("b", words.capital(name)),
+        h("strong", words.number(counts[name])),
+        h("small", meaning),
+      ),
+    );
   }
   return [
     heading(

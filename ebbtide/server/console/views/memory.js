@@ -22,10 +22,11 @@ function actions({ id, existence, memory }) {
     });
   const live = existence === "live" && memory;
   return [
-    live && memory.status === "active" && [
-      change("Confirm", "feedback", "Confirmed.", { outcome: "confirmed" }),
-      change("No longer true", "close", "Closed."),
-    ],
+    live &&
+      memory.status === "active" && [
+        change("Confirm", "feedback", "Confirmed.", { outcome: "confirmed" }),
+        change("No longer true", "close", "Closed."),
+      ],
     live && memory.status !== "active" && may("reviewer") && change("Reopen", "reopen", "Reopened."),
     live && change("Forget", "forget", "Forgotten. It can still be restored."),
     existence === "deleted" && may("reviewer") && change("Restore", "restore", "Restored."),
@@ -47,7 +48,15 @@ function step(event) {
     .map(([name, value]) => h("span", `${words.spaced(name)} `, detailValue(name, value)));
   return h(
     "li",
-    h("div.line", h("span", h("b", words.capital(words.spaced(event.action))), `: ${words.reason(event.reason)}`), time(event.at)),
+    h(
+      "div.line",
+      h(
+        "span",
+        h("b", words.capital(words.spaced(event.action))),
+        event.reason !== event.action && `: ${words.reason(event.reason)}`,
+      ),
+      time(event.at),
+    ),
     details.length > 0 && h("div.meta", details),
   );
 }
@@ -56,8 +65,13 @@ function version(memory, id) {
   return h(
     "li",
     { "data-status": memory.status },
-    memory.id === id ? h("b", content(memory.text)) : h("a", { href: `#/memory/${memory.id}` }, content(memory.text)),
-    h("div.meta", `${words.day(memory.valid_from)} to ${memory.valid_to ? words.day(memory.valid_to) : "now"}`),
+    memory.id === id
+      ? h("b", content(memory.text))
+      : h("a", { href: `#/memory/${memory.id}` }, content(memory.text)),
+    h(
+      "div.meta",
+      `${words.day(memory.valid_from)} to ${memory.valid_to ? words.day(memory.valid_to) : "now"}`,
+    ),
   );
 }
 
@@ -94,7 +108,11 @@ export default async function memoryPage(id) {
     h(
       "header.subject",
       title,
-      h("div.line", h("div.meta", memory ? states(memory) : [badge(why.kind, "kind"), badge(why.existence, "bad")]), h("div.actions", actions(why))),
+      h(
+        "div.line",
+        h("div.meta", memory ? states(memory) : [badge(why.kind, "kind"), badge(why.existence, "bad")]),
+        h("div.actions", actions(why)),
+      ),
     ),
     card("Lineage", graph(lineage)),
     h(
@@ -103,7 +121,13 @@ export default async function memoryPage(id) {
         "div",
         card("Why it is as it is", h("ol.timeline", why.events.map(step))),
         versions.items.length > 1 &&
-          card("What was true when", h("ol.timeline", versions.items.map((each) => version(each, why.id)))),
+          card(
+            "What was true when",
+            h(
+              "ol.timeline",
+              versions.items.map((each) => version(each, why.id)),
+            ),
+          ),
       ),
       card("Details", details(why)),
     ),

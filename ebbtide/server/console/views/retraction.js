@@ -20,7 +20,11 @@ function status(retraction) {
   return {
     held: "Its memories are hidden. A worker is taking them out of the other stores.",
     waiting: `Its memories are hidden. Erasure begins at ${words.moment(retraction.undo_until)}.`,
-    awaiting_approval: ["A constraint is among the targets. Erasure waits for approval under ", h("a", { href: "#/review" }, "Review"), "."],
+    awaiting_approval: [
+      "A constraint is among the targets. Erasure waits for approval under ",
+      h("a", { href: "#/review" }, "Review"),
+      ".",
+    ],
     committed: "It is past the point of no return, and is being erased.",
     completed: "Erased, and verified in every store.",
     failed: `It failed (${retraction.error_code}). Its memories stay hidden.`,
@@ -30,20 +34,39 @@ function status(retraction) {
 
 function steps({ state, committed_at }) {
   const reached = REACHED[state] ?? (committed_at ? 3 : 1);
-  const mark = (place) => (place < reached ? "done" : place > reached ? "ahead" : state === "failed" ? "failed" : "now");
+  const mark = (place) =>
+    place < reached ? "done" : place > reached ? "ahead" : state === "failed" ? "failed" : "now";
   const step = ([name, meaning], place) =>
-    h("li", { "data-mark": mark(place), "aria-current": place === reached && "step" }, h("b", name), h("small", meaning));
+    h(
+      "li",
+      { "data-mark": mark(place), "aria-current": place === reached && "step" },
+      h("b", name),
+      h("small", meaning),
+    );
   return state !== "undone" && h("ol.steps", STEPS.map(step));
 }
 
 function receiptCard(receipt) {
   const store = ([name, report]) =>
-    h("tr", h("th", { scope: "row" }, name), h("td", words.number(report.erased)), h("td", report.scrubbed ? badge("yes", "good") : badge("not yet", "muted")), h("td.lead", report.note));
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      h("td", words.number(report.erased)),
+      h("td", report.scrubbed ? badge("yes", "good") : badge("not yet", "muted")),
+      h("td.lead", report.note),
+    );
   const file = `data:application/json,${encodeURIComponent(JSON.stringify(receipt, null, 2))}`;
   const { regenerated, awaiting_regeneration: awaiting, kept } = receipt.counts;
   return card(
     "Receipt",
-    h("table", h("tr", ["Store", "Erased", "Scrubbed", "Note"].map((name) => h("th", { scope: "col" }, name))), Object.entries(receipt.stores).map(store)),
+    h(
+      "table",
+      h(
+        "tr",
+        ["Store", "Erased", "Scrubbed", "Note"].map((name) => h("th", { scope: "col" }, name)),
+      ),
+      Object.entries(receipt.stores).map(store),
+    ),
     facts({
       Verified: words.moment(receipt.verified_at),
       "Written again": regenerated > 0 && words.memories(regenerated),
@@ -61,7 +84,8 @@ function actions(retraction) {
     button(label, () => call(`retraction/${verb}`, { id: retraction.id }).then(refresh), style);
   const url = retraction.temporal_url;
   return [
-    /^https?:/.test(url) && h("a.button", { href: url, target: "_blank", rel: "noreferrer" }, "Open in Temporal"),
+    /^https?:/.test(url) &&
+      h("a.button", { href: url, target: "_blank", rel: "noreferrer" }, "Open in Temporal"),
     retraction.error_code && change("Retry", "retry"),
     !retraction.committed_at && retraction.state !== "undone" && change("Undo", "undo", ".primary"),
   ];
@@ -85,7 +109,11 @@ export default async function retractionPage(id, signal) {
     // Drawing the buttons again would take the focus off Undo, just as someone reaches for it.
     if (!(drawnMayUndo && mayUndo())) put(controls, actions(retraction));
     drawnMayUndo = mayUndo();
-    put(progress, steps(retraction), h("p.meta", stateBadge(retraction), h("span.status", status(retraction))));
+    put(
+      progress,
+      steps(retraction),
+      h("p.meta", stateBadge(retraction), h("span.status", status(retraction))),
+    );
   }
 
   async function follow() {
@@ -105,10 +133,21 @@ export default async function retractionPage(id, signal) {
   put(
     outcome,
     retraction.receipt && receiptCard(retraction.receipt),
-    retraction.lookalikes.length > 0 && [h("h2.over", "Similar, but not derived from it. These were not retracted"), memoryList(retraction.lookalikes)],
+    retraction.lookalikes.length > 0 && [
+      h("h2.over", "Similar, but not derived from it. These were not retracted"),
+      memoryList(retraction.lookalikes),
+    ],
   );
   if (!ended()) setTimeout(follow, POLL_MS);
   else if (retraction.whole_scope) await dropErasedScope();
-  const lead = [`${reach(retraction)}, ${words.reason(retraction.reason)} `, time(retraction.created_at), retraction.ref && [" · ", h("code", retraction.ref)]];
-  return [heading(`Retraction ${retraction.id.slice(0, 8)}`, lead, controls), card("Progress", progress), outcome];
+  const lead = [
+    `${reach(retraction)}, ${words.reason(retraction.reason)} `,
+    time(retraction.created_at),
+    retraction.ref && [" · ", h("code", retraction.ref)],
+  ];
+  return [
+    heading(`Retraction ${retraction.id.slice(0, 8)}`, lead, controls),
+    card("Progress", progress),
+    outcome,
+  ];
 }

@@ -9,7 +9,9 @@ export const stateBadge = ({ state }) => badge(state, TONES[state] ?? "warn");
 
 export function reach({ whole_scope, target_count, descendant_count }) {
   if (whole_scope) return `A whole scope of ${words.memories(target_count)}`;
-  return words.memories(target_count) + (descendant_count ? ` and ${words.number(descendant_count)} derived` : "");
+  return (
+    words.memories(target_count) + (descendant_count ? ` and ${words.number(descendant_count)} derived` : "")
+  );
 }
 
 function row(retraction) {
@@ -18,7 +20,16 @@ function row(retraction) {
     h(
       "a.row",
       { href: `#/retraction/${retraction.id}` },
-      h("span.grow", reach(retraction), h("span.meta", stateBadge(retraction), h("span", words.capital(words.reason(retraction.reason))), retraction.ref && h("code", retraction.ref))),
+      h(
+        "span.grow",
+        reach(retraction),
+        h(
+          "span.meta",
+          stateBadge(retraction),
+          h("span", words.capital(words.reason(retraction.reason))),
+          retraction.ref && h("code", retraction.ref),
+        ),
+      ),
       h("span.aside", time(retraction.created_at), h("code", retraction.id.slice(0, 8))),
     ),
   );
@@ -33,7 +44,11 @@ export default async function retractions(named) {
     h("a", { href: "#/retractions/all", "aria-current": scope === null && "true" }, "All scopes"),
   );
   return [
-    heading("Retractions", "What was taken back, the newest first. Start one from a memory's page.", session.scope && tabs),
+    heading(
+      "Retractions",
+      "What was taken back, the newest first. Start one from a memory's page.",
+      session.scope && tabs,
+    ),
     await paged((page) => call("retractions", { scope, ...page }), row, "Nothing has been retracted."),
   ];
 }

@@ -14,11 +14,17 @@ function row(name) {
 export default async function scopes() {
   const results = h("div");
   const fill = latest(results);
-  const input = h("input", { type: "search", "aria-label": "Name starts with", placeholder: "Name starts with…" });
+  const input = h("input", {
+    type: "search",
+    "aria-label": "Name starts with",
+    placeholder: "Name starts with…",
+  });
 
   function load() {
     const prefix = input.value.trim() || null;
-    const nothing = prefix ? "No scope that this token opens starts so." : "No scope that this token opens has been written to.";
+    const nothing = prefix
+      ? "No scope that this token opens starts so."
+      : "No scope that this token opens has been written to.";
     return fill(paged((page) => call("scopes", { prefix, ...page }), row, nothing));
   }
 

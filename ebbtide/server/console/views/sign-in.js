@@ -2,7 +2,12 @@ import { call, chooseScope, refresh, session, signIn } from "../api.js";
 import { act, h, put } from "../dom.js";
 
 export default function signInPage() {
-  const token = h("input", { type: "password", required: true, autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
+  const token = h("input", {
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    pattern: "\\s*[!-~]+\\s*",
+  });
   const problem = h("p.error", { role: "alert" });
 
   async function submit() {
@@ -25,7 +30,11 @@ export default function signInPage() {
       h("label.field", "Token", token),
       problem,
       h("button.primary", "Sign in"),
-      h("p.hint", "No token yet? Make one:", h("code", "ebbtide token create admin --role operator --scope '*'")),
+      h(
+        "p.hint",
+        "No token yet? Make one:",
+        h("code", "ebbtide token create admin --role operator --scope '*'"),
+      ),
     ),
   );
 }
