@@ -14,11 +14,12 @@ def main(args: Sequence[str] | None = None) -> None:
     from ebbtide.cli.app import build
     from ebbtide.cli.output import complain
 
+    args = sys.argv[1:] if args is None else args
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         try:
-            build()(args, prog_name="ebbtide")
+            build(args[0] if args else None)(args, prog_name="ebbtide")
         finally:
             sys.stdout.flush()
     except BrokenPipeError:

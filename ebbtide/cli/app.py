@@ -73,11 +73,15 @@ COMMANDS = {
 }
 
 
-def build() -> typer.Typer:
+def build(asked: str | None = None) -> typer.Typer:
+    """Just the command that was asked for, if it is known, since Typer is slow to build them all."""
+    known = any(asked in commands for commands in COMMANDS.values())
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
     app.callback()(_root)
     for heading, commands in COMMANDS.items():
         for name, place in commands.items():
+            if known and name != asked:
+                continue
             module, attribute = place.split(":")
             command = getattr(import_module(f"ebbtide.cli.{module}"), attribute)
             if isinstance(command, typer.Typer):

@@ -44,6 +44,8 @@ def read(file: TextIO, options: Options) -> Iterator[Row]:
                 f"it has {len(cells)} cells, and the header has {len(header)}. "
                 "Put quotes around a cell that holds the separator.",
             )
+        if len(cells) == 1 < len(names):
+            raise BadRow(line, "it has no separator. Add the other cells, or remove it if it is a footer.")
         headings = (heading or f"column {place}" for place, heading in enumerate(header, start=1))
         yield Row(
             line, {name: cell.strip() for name, cell in zip(headings, cells, strict=False) if cell.strip()}

@@ -48,9 +48,8 @@ class Drafter:
         }
         text_field = next((name for name in self._options.text_fields if name in rest), None)
         if text_field is None:
-            raise InvalidInput(
-                f"it has no text. Fill in `{self._options.text_fields[0]}`, or use --text-field."
-            )
+            names = " or ".join(f"`{name}`" for name in self._options.text_fields)
+            raise InvalidInput(f"it has no text in {names}. Fill it in, remove the row, or use --text-field.")
         arguments = {"text": rest.pop(text_field)}
         if time_field := next((name for name in TIME_FIELDS if name in rest), None):
             arguments["at"] = values.instant(rest.pop(time_field), self._options)

@@ -20,7 +20,7 @@ def recognise(first: Row, is_json: bool, options: Options) -> Format:
     if is_json and fields.get("format") == archive.FORMAT:
         return "ebbtide"
     if options.text_field is None and "text" not in fields:
-        if is_json and fields.get("type") in ("entity", "relation"):
+        if is_json and fields.keys() & {"entitytype", "relationtype", "observations"}:
             return "mcp-memory"
         if "role" in fields and ("content" in fields or "messages" in first.outer):
             return "chat"

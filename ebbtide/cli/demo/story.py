@@ -54,8 +54,8 @@ def _conversation(memory: ebbtide.Scope) -> Cast:
 
 def _changed_fact(memory: ebbtide.Scope) -> None:
     _chapter("2. A fact changes", "No key and no LLM: the local detector notices it.")
-    old = memory.remember("Lives in Leeds", at=datetime.now(UTC) - timedelta(days=400))
-    memory.remember("Now lives in Lisbon")
+    old = memory.remember("I live in Leeds", at=datetime.now(UTC) - timedelta(days=400))
+    memory.remember("I've moved from Leeds to Lisbon")
     memory.settle()
     show(*map(memories.entry, memory.history(old)))
     _aside("why(the old fact)")
