@@ -48,7 +48,8 @@ def entry(rt: Runtime, ref: ScopeRef, key: str) -> CacheEntry | None:
     """The key's entry, unless it has expired, is held, or was made from what is no longer true."""
     with reading(rt, ref) as view:
         row = view.row(
-            f"SELECT m.id::text, m.expires_at {_ENTRY.format(table='visible')} AND m.expires_at > %(now)s AND NOT m.stale",
+            f"""SELECT m.id::text, m.expires_at {_ENTRY.format(table="visible")}
+                AND m.expires_at > %(now)s AND NOT m.stale""",
             digest=_digest(key),
         )
     return None if row is None else CacheEntry(*row)
@@ -65,7 +66,8 @@ def get(rt: Runtime, ref: ScopeRef, key: str) -> Any:
     if text is None:
         with reading(rt, ref) as view:
             text = view.value(
-                "SELECT text FROM content WHERE scope_id = %(scope)s AND seq = (SELECT seq FROM visible WHERE id = %(id)s)",
+                """SELECT text FROM content
+                   WHERE scope_id = %(scope)s AND seq = (SELECT seq FROM visible WHERE id = %(id)s)""",
                 id=UUID(found.id),
             )
     return None if text is None else json.loads(text)

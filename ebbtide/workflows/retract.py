@@ -71,7 +71,7 @@ class Retract:
                 await workflow.wait_condition(
                     lambda: self._woken, timeout=timeout_s, timeout_summary="Undo window"
                 )
-        workflow.continue_as_new(self._saga)
+        return workflow.continue_as_new(self._saga)
 
     async def _compensate(self, now: SagaState) -> SagaState:
         """After an undo or a failure: put back what was evicted, unless the commit has happened."""

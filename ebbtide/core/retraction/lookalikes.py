@@ -36,7 +36,8 @@ def note(rt: Runtime, retraction_id: UUID) -> None:
     """Keep their ids with the retraction, for those who ask after the erasure."""
     with rt.db.connect() as sql:
         row = sql.row(
-            "SELECT scope_id, cutoff, plan -> 'targets' AS targets FROM retraction WHERE id = %(id)s AND lookalikes IS NULL",
+            """SELECT scope_id, cutoff, plan -> 'targets' AS targets FROM retraction
+               WHERE id = %(id)s AND lookalikes IS NULL""",
             id=retraction_id,
         )
     if row is None:
