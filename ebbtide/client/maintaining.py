@@ -31,7 +31,7 @@ class Maintaining:
     def maintain(self, *, dry_run: bool = False, allow_large_prune: bool = False) -> Report:
         """Run the night for this scope now, and report what changed and why.
 
-        A dry run takes the same steps in a transaction that it rolls back, and the scope's writes wait for it.
+        A dry run takes the same steps and rolls them back. The scope's writes wait meanwhile.
         """
         self.settle()
         with self._session.reading(self._ref) as view:

@@ -24,6 +24,8 @@ def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
         entries = outbox.claim(sql, scope_ids)
     counts: Counter[str] = Counter()
     indexed = _index(rt, [entry for entry in entries if entry.task != "regenerate"], counts)
+    # While the entries are still in the outbox, so that `settle` waits for this too.
+    counts["demoted"] = sum(_relieve(rt, scope_id) for scope_id in {entry.scope_id for entry in indexed})
     with rt.db.connect() as sql:
         outbox.finish(sql, [entry for entry in indexed if entry.task == "index"])
     slow = [entry for entry in indexed if entry.task == "detect"] + [
@@ -34,8 +36,6 @@ def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
         counts[attempt(rt, entry)] += 1
         if time.monotonic() > deadline:
             break
-    for scope_id in {entry.scope_id for entry in indexed}:
-        counts["demoted"] += pressure.relieve_after_write(rt, scope_id)
     return +counts
 
 
@@ -71,6 +71,17 @@ def _index(rt: Runtime, entries: list[Entry], counts: Counter[str]) -> list[Entr
         return []
     counts["indexed"] += len(entries)
     return entries
+
+
+def _relieve(rt: Runtime, scope_id: UUID) -> int:
+    """A failure here must not hold up the lane. The night meets it again, and reports it."""
+    try:
+        return pressure.relieve_after_write(rt, scope_id)
+    except failures.OUTAGES:
+        raise
+    except Exception as error:
+        log.warning("pressure not relieved", scope_id=str(scope_id), code=failures.code_of(error))
+        return 0
 
 
 def _in_turns(entries: list[Entry]) -> list[Entry]:

@@ -57,8 +57,10 @@ def change(
             moved AS (
                 UPDATE keyword k SET shelf = changed.shelf FROM changed
                 WHERE k.scope_id = %(scope)s AND k.seq = changed.seq AND k.shelf <> changed.shelf
-                RETURNING changed.id),
-            queued AS (INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, 'index' FROM moved)
+                RETURNING changed.id, changed.seq),
+            queued AS (  -- One that has no vector yet is in the outbox already.
+                INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, 'index' FROM moved
+                WHERE EXISTS (SELECT FROM embedding WHERE scope_id = %(scope)s AND seq = moved.seq OFFSET 0))
             SELECT id FROM changed""",
         ids=list(ids),
         **columns,

@@ -1,4 +1,4 @@
-"""Which memories deserve a place in a tier that is full. No query has a say. docs/night.md gives the formula."""
+"""Which memories deserve a place in a full tier, whatever the query. docs/night.md gives the formula."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -11,9 +11,10 @@ from ebbtide.domain.decay import freshness
 
 # Written for both Postgres and Python, in lower case.
 ASKS_TO_BE_KEPT = (
-    r"(^|[.!:,;-] +|please +|you to +)(remember( +(this|that|i|i'm|my|we|our) |( this| that)? *([:,.!]|$))"
-    r"|(don['’]t|do not|never) forget( +(this|that|i|i'm|my|we|our) |( this| that)? *([:,.!]|$))"
-    r"|keep in mind|note to self|for future reference)"
+    r"(^|[.!:,;-] +|please +|you to +)("
+    r"(remember|(don['’]t|do not|never) forget|keep in mind)"
+    r"(( this| that)? *([:.!]|$)| this[ ,]| that(,| (?!you))|,? (i|my|we|our)[ '’])"
+    r"|note to self|for future reference)"
 )
 
 # What an agent chose to state outranks what it merely logged, however few its words.

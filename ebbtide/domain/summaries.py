@@ -23,8 +23,8 @@ _BOUNDARY = re.compile(
 )
 _LABEL = re.compile(r"[^:：]*[:：]\s*")
 _DECIDES = re.compile(
-    r"\b(decided|decision(:| is| was)|chose|agreed|settled on|opted|(going|went|go) with|ruled out|resolved to"
-    r"|conclusion:|(we|i)( will|'ll) (use|keep|drop|switch))",
+    r"\b(decided|decision(:| is| was)|chose|agreed|settled on|opted|(going|went|go) with"
+    r"|ruled out|resolved to|conclusion:|(we|i)( will|'ll) (use|keep|drop|switch))",
     re.IGNORECASE,
 )
 _UNDECIDED = re.compile(r"\b(not|never|yet to|whether|if|maybe|might)\b|n't\b", re.IGNORECASE)

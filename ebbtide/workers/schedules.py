@@ -64,7 +64,7 @@ async def _add_search_attribute(client: Client, name: str) -> None:
     except RPCError as error:
         if error.status != RPCStatusCode.ALREADY_EXISTS:
             raise ConfigurationError(
-                f"Temporal would not add the Keyword search attribute {name}. Add it to the namespace yourself."
+                f"Temporal would not add the Keyword search attribute {name}. Add it yourself."
             ) from None
 
 
@@ -76,8 +76,9 @@ async def _put_cron(client: Client, settings: Settings, workflow: str, night: Ni
         if error.status != RPCStatusCode.INVALID_ARGUMENT:
             raise
         raise ConfigurationError(
-            f"Temporal refused the {workflow} schedule: {error.message}. EBBTIDE_{workflow.upper()}_CRON must "
-            "look like '0 3 * * *', and EBBTIDE_TIMEZONE like 'Europe/Oslo'."
+            f"Temporal refused the {workflow} schedule: {error.message}. "
+            f"EBBTIDE_{workflow.upper()}_CRON must look like '0 3 * * *', "
+            "and EBBTIDE_TIMEZONE like 'Europe/Oslo'."
         ) from None
 
 

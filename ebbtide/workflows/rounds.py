@@ -1,4 +1,4 @@
-"""What `nightly` and its steps share: going through the scopes a page at a time, and failing only at the end."""
+"""What `nightly` and its steps share: paging through the scopes, and failing only at the end."""
 
 import asyncio
 from collections import Counter

@@ -1,7 +1,9 @@
 from datetime import timedelta
+from uuid import UUID
 
+from ebbtide.core import draining, drift
+from ebbtide.core.nightly import pressure
 from tests.nightly.support import facts, night, reasons, say, summaries, tiers
-from tests.support.installation import eventually
 
 TELLING = "Ann: I moved to Lisbon in March and started at the Oriel bakery"
 CHATTER = "Ann: Thanks, that sounds great!"
@@ -107,5 +109,18 @@ def test_writes_relieve_pressure_once_a_tenth_over_the_cap_on_the_writers_clock(
     memory.remember("One too many", kind="working")
     memory.settle()
 
-    eventually(lambda: census(memory) == {"hot": 20, "warm": 3, "cold": 0})
+    assert census(memory) == {"hot": 20, "warm": 3, "cold": 0}
     assert reasons(memory, next(memory.list(tier="warm")), "demoted") == ["over-hot-cap"]
+
+
+def test_what_an_import_demotes_before_indexing_it_is_indexed_once_on_its_new_shelf(install):
+    installation = install()
+    memory = installation.scope()
+    memory.set_policy(hot_cap=2, detect_changes=False)
+    facts(memory, 6)
+
+    assert pressure.relieve_after_write(installation.rt, UUID(memory.id)) == 4
+
+    assert draining.drain(installation.rt, [UUID(memory.id)]) == {"indexed": 6}
+    assert len(memory.recall("locker", k=6, depth="hot", min_score=0)) == 2
+    assert drift.repair_next_page(installation.rt) == 0

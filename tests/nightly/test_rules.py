@@ -38,6 +38,8 @@ def test_each_kind_fades_in_its_own_way():
         ("I'll never forget that trip", False),
         ("It was a day to remember.", False),
         ("Remember to have fun", False),
+        ("Remember, you've got this!", False),
+        ("Keep in mind that you did your best", False),
     ],
 )
 def test_a_request_to_remember_is_told_from_a_reminiscence(text, asks):

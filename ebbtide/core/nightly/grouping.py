@@ -18,8 +18,10 @@ SELECT m.id, m.seq, m.kind, m.group_id, c.text, c.environment FROM visible m, LA
     SELECT * FROM content WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) c
 WHERE m.scope_id = %(scope)s AND m.kind IN ('semantic', 'preference', 'procedural') AND m.status = 'active'
   AND c.key IS NULL AND m.strategy IS NULL AND {STAYING} AND """
+# `seq + 0` keeps the planner on the index of terms, and off a walk through all earlier rows.
 _SHARING_TERMS = " UNION ALL ".join(
-    f"""(SELECT seq FROM keyword WHERE scope_id = %(scope)s AND shelf = {shelf} AND terms @> %(terms)s::bigint[]
+    f"""(SELECT seq FROM keyword WHERE scope_id = %(scope)s AND shelf = {shelf}
+           AND terms @> %(terms)s::bigint[]
            AND seq + 0 < %(seq)s AND length <= %(length)s LIMIT {_MAX_CANDIDATES})"""
     for shelf in range(3)
 )

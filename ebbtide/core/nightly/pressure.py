@@ -13,6 +13,7 @@ from ebbtide.domain import salience
 from ebbtide.domain.salience import Standing
 
 _MOVES_PER_PAGE = 1_000
+_MAX_EXCESS_WHILE_INDEXING = 5_000
 _BELOW = {"hot": "warm", "warm": "cold"}
 _SHELF = {"hot": 0, "warm": 1}
 
@@ -20,7 +21,8 @@ _MOVABLE = "NOT m.pinned AND m.importance < %(protected)s AND m.kind <> 'constra
 _STANDINGS = f"""
 SELECT m.id, m.seq, m.kind, m.status, m.group_id, m.importance, m.confidence, k.information,
     m.strategy IS NULL AND NOT k.asks AND (
-        SELECT lower(left(text, 500)) ~ %(asked)s FROM content WHERE scope_id = %(scope)s AND seq = m.seq) AS asked,
+        SELECT lower(left(text, 500)) ~ %(asked)s FROM content
+        WHERE scope_id = %(scope)s AND seq = m.seq) AS asked,
     {IS_SUMMARY.format("m")} AS summary, m.stale,
     coalesce((SELECT recalls FROM usage WHERE memory_id = m.id), 0) AS recalls,
     m.helped, m.misled, m.confirmed_at, m.valid_to
@@ -31,19 +33,19 @@ WHERE m.scope_id = %(scope)s AND {STAYING} AND {_MOVABLE} AND """
 def run(visit: Visit) -> Pages:
     with visit.reading() as view:
         wanted = view.column("SELECT memory_id FROM wanted WHERE scope_id = %(scope)s")
-    yield from _balance(visit, "hot", wanted)
+    for tier in _BELOW:
+        yield from _balance(visit, tier, wanted)
     if wanted:
         with visit.locked() as tx:
             tx.execute(
                 "DELETE FROM wanted WHERE scope_id = %(scope)s AND memory_id = ANY(%(ids)s)", ids=wanted
             )
-    yield from _balance(visit, "warm", wanted)
 
 
 def relieve_after_write(rt: Runtime, scope_id: UUID) -> int:
     """Demote once a tier is a tenth over its cap, so that one ranking serves many writes."""
     with reading(rt, scope_id) as view:
-        if not _crowded(view, "hot"):
+        if not _worth_relieving(view):
             return 0
         # The writer's clock may be an injected one, which this process does not have.
         now = view.value("SELECT created_at FROM memory WHERE scope_id = %(scope)s ORDER BY seq DESC LIMIT 1")
@@ -64,13 +66,24 @@ def excess(view: View, tier: str) -> int:
     return max(0, min(members - _cap(view, tier), movable))
 
 
-def _crowded(view: View, tier: str) -> bool:
-    """A cheap bound on `excess`: at most one count in an index."""
-    limit = _cap(view, tier) + _slack(view, tier)
+def _worth_relieving(view: View) -> bool:
+    """A turn's information is final only once it is indexed, so relief waits for an import, up to a point."""
+    limit = _cap(view, "hot") + _slack(view, "hot")
+    if not _hot_exceeds(view, limit):
+        return False
+    arriving = view.value(
+        """SELECT true FROM outbox o WHERE o.scope_id = %(scope)s AND NOT o.set_aside AND EXISTS (
+               SELECT FROM visible m WHERE m.id = o.memory_id AND m.turn IS NOT NULL AND NOT EXISTS (
+                   SELECT FROM embedding WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) OFFSET 0) LIMIT 1"""
+    )
+    return not arriving or _hot_exceeds(view, limit + _MAX_EXCESS_WHILE_INDEXING)
+
+
+def _hot_exceeds(view: View, limit: int) -> bool:
+    """At most one short count in an index, since this follows every batch of writes."""
     return view.last_seq > limit and bool(
         view.value(
-            "SELECT true FROM memory WHERE scope_id = %(scope)s AND shelf = %(shelf)s OFFSET %(limit)s LIMIT 1",
-            shelf=_SHELF[tier],
+            "SELECT true FROM memory WHERE scope_id = %(scope)s AND shelf = 0 OFFSET %(limit)s LIMIT 1",
             limit=limit,
         )
     )

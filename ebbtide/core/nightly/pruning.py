@@ -16,10 +16,11 @@ _CACHE_TOMBSTONE_LIFE = timedelta(days=1)
 _DELETED = "FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = 4"
 # No one decided on these one by one, so a wrong policy, lifetime or clock could have taken any number.
 _RIPE = f"""
-SELECT m.id, r.reason, r.reason IN ('noise', 'max-age') OR (r.reason = 'expired' AND m.kind <> 'working') AS automatic
+SELECT m.id, r.reason,
+    r.reason IN ('noise', 'max-age') OR (r.reason = 'expired' AND m.kind <> 'working') AS automatic
 FROM (SELECT m.id, m.kind {_DELETED} AND m.deleted_at + %(window)s <= %(now)s) m, LATERAL (
-    SELECT coalesce((SELECT reason FROM event WHERE memory_id = m.id AND action = 'deleted' ORDER BY id DESC LIMIT 1),
-                    'forgotten') AS reason OFFSET 0) r
+    SELECT coalesce((SELECT reason FROM event WHERE memory_id = m.id AND action = 'deleted'
+                     ORDER BY id DESC LIMIT 1), 'forgotten') AS reason OFFSET 0) r
 """
 _ENTRIES = "FROM visible m WHERE m.scope_id = %(scope)s AND m.kind = 'cache'"
 _SPENT_ENTRIES = """
@@ -66,7 +67,8 @@ def withheld(view: View) -> int:
 
 def next_due(view: View) -> datetime | None:
     due: datetime | None = view.value(
-        f"""SELECT least((SELECT min(m.deleted_at) + %(window)s {_DELETED}), (SELECT min(m.expires_at) {_ENTRIES}),
+        f"""SELECT least((SELECT min(m.deleted_at) + %(window)s {_DELETED}),
+                         (SELECT min(m.expires_at) {_ENTRIES}),
                          (SELECT min({_SPENT_AT}) {_SPENT_ENTRIES}))""",
         window=view.policy.recovery_window,
         life=_CACHE_TOMBSTONE_LIFE,
@@ -105,13 +107,14 @@ def _clear_cache(visit: Visit) -> Pages:
 
 
 def _evict(visit: Visit) -> None:
-    """Take the erased out of the other stores now, ahead of the scrub. The outbox is the record of that debt."""
+    """Take the erased out of the other stores, ahead of the scrub. The outbox records that debt."""
     while not visit.rehearsal:
         with visit.reading() as view:
             owed = dict(
                 view.rows(
-                    f"""SELECT o.id, o.memory_id FROM outbox o WHERE o.scope_id = %(scope)s AND NOT o.set_aside
-                          AND o.task = 'index' AND (SELECT erased_at IS NOT NULL FROM memory WHERE id = o.memory_id)
+                    f"""SELECT o.id, o.memory_id FROM outbox o
+                        WHERE o.scope_id = %(scope)s AND NOT o.set_aside AND o.task = 'index'
+                          AND (SELECT erased_at IS NOT NULL FROM memory WHERE id = o.memory_id)
                         LIMIT {PAGE}"""
                 )
             )

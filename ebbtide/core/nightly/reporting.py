@@ -1,4 +1,4 @@
-"""A report of the night, read from the events that its steps recorded. A dry run is the same steps, undone."""
+"""The night's report, read from the events that its steps recorded. A dry run is the same steps, undone."""
 
 import time
 from collections import Counter, defaultdict
@@ -47,7 +47,8 @@ class Findings:
         for row in sql.rows(f"SELECT {_ACTION}, reason, count(*) AS many {events} GROUP BY 1, 2", **params):
             self.reasons[row.action, row.reason] += row.many
         rows = sql.rows(
-            f"SELECT scope_id::text, memory_id::text, {_ACTION}, reason, detail {events} ORDER BY id LIMIT %(most)s",
+            f"""SELECT scope_id::text, memory_id::text, {_ACTION}, reason, detail {events}
+                ORDER BY id LIMIT %(most)s""",
             most=MAX_CHANGES - len(self.changes),
             **params,
         )

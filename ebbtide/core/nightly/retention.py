@@ -11,8 +11,9 @@ from ebbtide.core.scopes import View
 # A queue that no one could read would protect nothing. More follow as these are decided.
 _MAX_OPEN_NOISE_PROPOSALS = 100
 
-_UNUSED = """{0}.tier = 'cold' AND NOT {0}.pinned AND {0}.helped = 0 AND {0}.importance <= %(noise_importance)s
-    AND {0}.importance < %(protected)s AND NOT EXISTS (SELECT FROM usage WHERE memory_id = {0}.id OFFSET 0)"""
+_UNUSED = """{0}.tier = 'cold' AND NOT {0}.pinned AND {0}.helped = 0
+    AND {0}.importance <= %(noise_importance)s AND {0}.importance < %(protected)s
+    AND NOT EXISTS (SELECT FROM usage WHERE memory_id = {0}.id OFFSET 0)"""
 # Retention starts no earlier than the write, or old history would be noise on the night of its import.
 _RIPE_AT = "greatest(m.created_at, m.confirmed_at, m.valid_to) + %(retention)s"
 # The night's own texts stand in for the inputs that they do not quote.
@@ -20,7 +21,8 @@ _DEPENDED_ON = """EXISTS (
     SELECT FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) d
     WHERE e.source_id = m.id AND d.erased_at IS NULL AND d.deleted_at IS NULL
       AND (d.expires_at IS NULL OR d.expires_at > %(now)s)
-      AND (d.strategy IS NULL OR d.strategy !~ '^ebbtide[.](summary|decisions|extraction)@' OR (d.status = 'active' AND (
+      AND (d.strategy IS NULL OR d.strategy !~ '^ebbtide[.](summary|decisions|extraction)@'
+           OR (d.status = 'active' AND (
           SELECT coalesce(meta -> 'sentences' @> jsonb_build_array(
               jsonb_build_object('sources', jsonb_build_array(m.id))), true)
           FROM content WHERE scope_id = %(scope)s AND seq = d.seq))) OFFSET 0)"""
@@ -47,7 +49,8 @@ _QUESTIONS = {
         AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < 4
                           AND (o.seq > m.seq OR NOT ({_UNUSED.format("o")})) OFFSET 0)
         AND {_UNASKED.format("forget")} ORDER BY m.seq
-        LIMIT greatest(0, {_MAX_OPEN_NOISE_PROPOSALS} - (SELECT count(*) FROM proposal WHERE {_OPEN_NOISE}))""",
+        LIMIT greatest(0, {_MAX_OPEN_NOISE_PROPOSALS} - (
+            SELECT count(*) FROM proposal WHERE {_OPEN_NOISE}))""",
     ("review", "due-for-review"): f"""{_PREFERENCES} AND m.confirmed_at + %(review)s <= %(now)s
         AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < 4
                           AND (o.confirmed_at, o.seq) > (m.confirmed_at, m.seq) OFFSET 0)
@@ -90,8 +93,10 @@ def next_due(view: View) -> datetime | None:
                 (SELECT %(now)s WHERE {" OR ".join(waiting)}),
                 (SELECT min(m.expires_at) {_EXPIRING}),
                 (SELECT min(m.valid_from) + (%(now)s - %(too_old)s::timestamptz) {_AGEING}),
-                (SELECT min({_RIPE_AT}) FROM memory m WHERE m.scope_id = %(scope)s AND {_COLD} AND {_RIPE_AT} > %(now)s),
-                (SELECT min(m.confirmed_at) + %(review)s {_PREFERENCES} AND m.confirmed_at + %(review)s > %(now)s))""",
+                (SELECT min({_RIPE_AT}) FROM memory m
+                 WHERE m.scope_id = %(scope)s AND {_COLD} AND {_RIPE_AT} > %(now)s),
+                (SELECT min(m.confirmed_at) + %(review)s {_PREFERENCES}
+                 AND m.confirmed_at + %(review)s > %(now)s))""",
         **_figures(view),
     )
     return due

@@ -19,8 +19,8 @@ _COSTLY_IMPORTANCE = 0.7
 _RECENT = timedelta(days=30)
 
 # Never confirmed, never said to have helped, and resting on one statement at most.
-_UNSUPPORTED = f"""u.recalls >= {_OFTEN} AND m.kind IN ('semantic', 'preference', 'procedural') AND m.helped = 0
-    AND m.confirmed_at <= m.valid_from AND (
+_UNSUPPORTED = f"""u.recalls >= {_OFTEN} AND m.kind IN ('semantic', 'preference', 'procedural')
+    AND m.helped = 0 AND m.confirmed_at <= m.valid_from AND (
         SELECT count(DISTINCT coalesce(r.group_id, r.id)) FROM memory r
         WHERE r.scope_id = %(scope)s AND r.seq = ANY(m.roots) AND r.erased_at IS NULL) < 2
     AND NOT EXISTS (SELECT FROM event WHERE memory_id = m.id AND action = 'confirmed' OFFSET 0)
@@ -84,7 +84,8 @@ def _findings(view: View, condition: str, **params: Any) -> list[Finding]:
 def _growth(view: View, by_tier: dict[str, int]) -> Growth:
     row = view.row(
         """SELECT min(created_at) AS began, count(*) FILTER (WHERE created_at > %(since)s) AS written,
-               count(*) FILTER (WHERE least(expires_at, deleted_at, erased_at) BETWEEN %(since)s AND %(now)s) AS removed
+               count(*) FILTER (
+                   WHERE least(expires_at, deleted_at, erased_at) BETWEEN %(since)s AND %(now)s) AS removed
            FROM memory WHERE scope_id = %(scope)s AND kind <> 'cache'""",
         since=view.now - _RECENT,
     )

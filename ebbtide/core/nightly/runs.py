@@ -14,8 +14,8 @@ _MAX_FAILURES = 10_000
 def begin(rt: Runtime, run_id: str, workflow: str, workflow_id: str) -> None:
     with rt.db.connect() as sql:
         sql.execute(
-            """INSERT INTO nightly_run (id, workflow, workflow_id) VALUES (%(id)s, %(workflow)s, %(workflow_id)s)
-               ON CONFLICT DO NOTHING""",
+            """INSERT INTO nightly_run (id, workflow, workflow_id)
+               VALUES (%(id)s, %(workflow)s, %(workflow_id)s) ON CONFLICT DO NOTHING""",
             id=run_id,
             workflow=workflow,
             workflow_id=workflow_id,

@@ -41,6 +41,13 @@ WHERE m.id = ANY(%(ids)s) AND m.turn IS NOT NULL AND m.roots = ARRAY[m.seq] AND 
   AND (m.valid_from > %(too_old)s OR %(too_old)s::timestamptz IS NULL)
 ORDER BY m.seq
 """
+# On to the next episode, which skips the summaries that were just written.
+_ADVANCE = """
+UPDATE scope SET summarized_upto = greatest(summarized_upto, coalesce((
+    SELECT seq - 1 FROM memory WHERE scope_id = %(scope)s AND seq > %(upto)s AND turn IS NOT NULL
+    ORDER BY seq LIMIT 1), last_seq))
+WHERE id = %(scope)s RETURNING summarized_upto
+"""
 _VECTORS = """
 SELECT (SELECT vector FROM embedding WHERE scope_id = %(scope)s AND seq = s.seq
           AND space_id = (SELECT id FROM space WHERE state = 'active')) AS vector,
@@ -74,11 +81,7 @@ def run(visit: Visit) -> Pages:
         for bucket in buckets:
             yield from _summarize(visit, bucket.thread, bucket.day, bucket.ids)
         with visit.locked() as tx:
-            tx.execute(
-                "UPDATE scope SET summarized_upto = greatest(summarized_upto, %(upto)s) WHERE id = %(scope)s",
-                upto=upto,
-            )
-        after = upto
+            after = tx.value(_ADVANCE, upto=upto)
         yield {}
 
 
@@ -115,7 +118,7 @@ def _episodes(view: View, ids: Sequence[UUID]) -> list[Any]:
 
 
 def _bucket(view: View, thread: int, day: datetime, new_ids: list[UUID]) -> list[Any]:
-    """The new episodes, the latest others of their session and day, and all inputs of those ones' summaries."""
+    """The new episodes, the latest others of their session and day, and the inputs of their summaries."""
     neighbours = view.column(
         f"""SELECT id FROM memory WHERE scope_id = %(scope)s AND thread = %(thread)s AND turn IS NOT NULL
               AND valid_from >= %(day)s AND valid_from < %(day)s + interval '1 day'

@@ -23,7 +23,8 @@ FROM visible m WHERE m.scope_id = %(scope)s AND m.kind = 'task' AND m.shelf = 3 
 _NOTES = f"""
 m.id = ANY(ARRAY(
     SELECT %(id)s::uuid UNION SELECT memory_id FROM edge WHERE source_id = %(id)s
-    UNION SELECT id FROM memory WHERE %(thread)s > 0 AND scope_id = %(scope)s AND valid_from BETWEEN %(start)s AND %(end)s
+    UNION SELECT id FROM memory WHERE %(thread)s > 0 AND scope_id = %(scope)s
+        AND valid_from BETWEEN %(start)s AND %(end)s
         AND seq = ANY(ARRAY(SELECT seq FROM content WHERE scope_id = %(scope)s AND session = (
             SELECT session FROM content WHERE scope_id = %(scope)s AND seq = %(seq)s)))))
 AND {STAYING} AND (m.id = %(id)s OR (
