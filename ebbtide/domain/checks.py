@@ -7,7 +7,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Strict, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from ebbtide.errors import InvalidInput, NotFound
 
@@ -45,6 +45,19 @@ def _words(limit: int) -> BeforeValidator:
         return _storable(text)
 
     return BeforeValidator(check)
+
+
+def _identifier(pattern: str, example: str) -> BeforeValidator:
+    """These reach audit rows and receipts, so they have no room for a sentence or an email address."""
+
+    def check(text: Any) -> str:
+        if not isinstance(text, str) or not re.fullmatch(pattern, text):
+            raise ValueError(
+                f"outlives erasure, so it must be a short code with no spaces, such as {example}"
+            )
+        return text
+
+    return BeforeValidator(check, json_schema_input_type=Annotated[str, Field(pattern=f"^{pattern}$")])
 
 
 def _aware(moment: datetime) -> datetime:
@@ -104,10 +117,9 @@ def _ids(value: Any) -> Any:
 
 Text = Annotated[str, _words(MAX_TEXT_CHARS)]
 Name = Annotated[str, _words(MAX_NAME_CHARS)]
-# Labels reach audit rows and receipts, so they have no room for a long sentence or an email address.
-Label = Annotated[str, Strict(), Field(pattern=r"^[A-Za-z0-9#][A-Za-z0-9_.:/# -]{0,63}$")]
+Label = Annotated[str, _identifier(r"[A-Za-z0-9#][A-Za-z0-9_.:/#-]{0,63}", "GDPR-1042")]
 StrategyName = Annotated[
-    str, Strict(), Field(pattern=r"^[A-Za-z][A-Za-z0-9_.:/-]{0,63}(@[A-Za-z0-9_.-]{1,16})?$")
+    str, _identifier(r"[A-Za-z][A-Za-z0-9_.:/-]{0,63}(@[A-Za-z0-9_.-]{1,16})?", "profile@2")
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 Instant = Annotated[datetime, AfterValidator(_aware)]
