@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -61,6 +62,8 @@ def measure(client: ebbtide.Client, settings: Settings, folder: Path) -> dict[st
                 shares[method]["recall@10"].append(share)
                 shares[method]["recall@5"].append(len(evidence.intersection(ids[:5])) / len(evidence))
                 shares[method][f"category {question['category']}"].append(share)
+        so_far = {method: round(mean(by["recall@10"]), 3) for method, by in shares.items()}
+        print(f"After {name}: {so_far}", file=sys.stderr)
     return {
         method: {name: round(mean(each), 3) for name, each in sorted(by.items())}
         for method, by in shares.items()

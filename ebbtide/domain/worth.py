@@ -49,7 +49,7 @@ def information(turn: Turn, model: str, vector: bytes | None) -> float:
     fitted_to, direction, offset = _probe()
     if model == fitted_to and vector and len(vector) == len(direction):
         values = np.frombuffer(vector, np.int8).astype(np.float64)
-        total += float(values @ direction / max(np.linalg.norm(values), 1)) + offset
+        total += float(values @ direction) / max(float(np.linalg.norm(values)), 1) + offset
     return 1 - math.exp(-np.logaddexp(0, total) / SCALE)
 
 
