@@ -65,7 +65,7 @@ def recall(
     else:
         show_each(hits, memories.explained_hit if explain else memories.hit, json, "Nothing relevant.")
         if hits.constraints and not json:
-            show(text("\nConstraints", "bold"), *map(memories.entry, hits.constraints))
+            show("", text("Constraints", "bold"), *map(memories.entry, hits.constraints))
     _warn(hits)
 
 

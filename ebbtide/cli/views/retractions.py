@@ -1,5 +1,6 @@
 """Retractions and their receipts."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
@@ -50,8 +51,9 @@ def progress(found: dict[str, Any]) -> RenderableType:
 
 
 def lookalikes(found: "list[Memory]") -> list[RenderableType]:
-    heading = text("\nThese look alike, but have no recorded lineage from it, and stay:", "bold")
-    return [heading, *map(memories.entry, found)] if found else []
+    heading = text("These look alike, but have no recorded lineage from it, and stay:", "bold")
+    short = (memories.entry(replace(each, text=memories.excerpt(each.text))) for each in found)
+    return ["", heading, *short] if found else []
 
 
 def receipt(signed: "Receipt") -> RenderableType:
