@@ -146,12 +146,9 @@ def _recall(memory: ebbtide.Scope, query: str, k: int) -> None:
 
 
 def _chapter(title: str, lead: str = "") -> None:
-    show(
-        "",
-        text(title, "bold cyan"),
-        text("=" * len(title), "cyan"),
-        *([text(lead, "dim"), ""] if lead else []),
-    )
+    show("", text(title, "bold cyan"), text("=" * len(title), "cyan"))
+    if lead:
+        show(text(lead, "dim"), "")
 
 
 def _aside(words: str) -> None:
