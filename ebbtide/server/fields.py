@@ -1,5 +1,6 @@
 """The client's argument types as JSON carries them: nothing is coerced, and the schema shows each limit."""
 
+import re
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from itertools import islice
@@ -13,19 +14,18 @@ T = TypeVar("T")
 
 MAX_PAGE = 500
 MAX_WAIT = timedelta(seconds=60)
+_WRITTEN_DURATION = r"^([0-9]{1,9}(\.[0-9]+)? ?[smhdw]|P[0-9.YMWDTHS]+)$"
 
 
 def _words(limit: int) -> WithJsonSchema:
-    return WithJsonSchema({"type": "string", "minLength": 1, "maxLength": limit})
+    return WithJsonSchema({"type": "string", "minLength": 1, "maxLength": limit, "pattern": r"^[^\x00]*$"})
 
 
-def _sent_as(what: str, *types: type) -> BeforeValidator:
-    def check(value: Any) -> Any:
-        if type(value) not in types:
-            raise ValueError(f"must be {what}")
-        return value
-
-    return BeforeValidator(check)
+def _written_time(value: Any) -> Any:
+    """pydantic would also take a number, even inside a string, and guess its unit."""
+    if not (isinstance(value, str) and re.match(r"\d{4}-", value)):
+        raise ValueError("must be a time such as 2026-03-01T09:00:00Z")
+    return value
 
 
 def _whole(value: Any) -> Any:
@@ -33,15 +33,20 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _duration(longest: timedelta, **least: int) -> WithJsonSchema:
-    seconds = {"type": "number", "maximum": longest.total_seconds(), **least}
-    written = {"type": "string", "examples": ["30s"]}
+def _duration(shortest: timedelta, longest: timedelta) -> WithJsonSchema:
+    seconds = {"type": "number", "minimum": shortest.total_seconds(), "maximum": longest.total_seconds()}
+    written = {"type": "string", "pattern": _WRITTEN_DURATION, "examples": ["30s"]}
     description = 'Seconds, a short form such as "90s", "12h" or "30d", or an ISO 8601 duration.'
     return WithJsonSchema({"anyOf": [seconds, written], "description": description})
 
 
 def _as_duration() -> BeforeValidator:
-    return _sent_as('seconds, or a string such as "12h"', int, float, str)
+    def check(value: Any) -> Any:
+        if type(value) in (int, float) or (isinstance(value, str) and re.fullmatch(_WRITTEN_DURATION, value)):
+            return value
+        raise ValueError('must be a number of seconds, or a string such as "90s", "12h" or "30d"')
+
+    return BeforeValidator(check)
 
 
 _UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
@@ -51,12 +56,15 @@ Name = Annotated[checks.Name, _words(checks.MAX_NAME_CHARS)]
 Id = Annotated[str, Field(pattern=_UUID, json_schema_extra={"format": "uuid"})]
 Ids = Annotated[list[Id], Field(max_length=checks.MAX_IDS, fail_fast=True)]
 Whole = BeforeValidator(_whole)
-Instant = Annotated[checks.Instant, Strict(False), _sent_as("a time such as 2026-03-01T09:00:00Z", str)]
+Instant = Annotated[checks.Instant, Strict(False), BeforeValidator(_written_time)]
 Duration = Annotated[
-    checks.Duration, Strict(False), _as_duration(), _duration(checks.MAX_DURATION, minimum=0)
+    checks.Duration, Strict(False), _as_duration(), _duration(timedelta(0), checks.MAX_DURATION)
 ]
 Lifetime = Annotated[
-    checks.PositiveDuration, Strict(False), _as_duration(), _duration(checks.MAX_DURATION, exclusiveMinimum=0)
+    checks.PositiveDuration,
+    Strict(False),
+    _as_duration(),
+    _duration(timedelta.resolution, checks.MAX_DURATION),
 ]
 
 
@@ -66,7 +74,7 @@ def _short_wait(wait: timedelta) -> timedelta:
     return wait
 
 
-Wait = Annotated[Duration, AfterValidator(_short_wait), _duration(MAX_WAIT, minimum=0)]
+Wait = Annotated[Duration, AfterValidator(_short_wait), _duration(timedelta(0), MAX_WAIT)]
 
 
 class Body(BaseModel):

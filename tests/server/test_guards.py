@@ -27,6 +27,7 @@ PRIVATE = "zq-private-zq"
         ("remember", {"text": "x", "at": PRIVATE}, "`at`"),
         ("remember", {"text": "x", "at": "2026-03-01T09:00:00"}, "time zone"),
         ("remember", {"text": "x", "ttl": PRIVATE}, "`ttl`"),
+        ("remember", {"text": "x", "at": "2026"}, "`at` must be a time"),
         ("remember", {"text": "x", "ttl": True}, "`ttl`"),
         ("remember", {"text": "x", "pinned": "yes"}, "`pinned`"),
         ("remember", {"text": "x", "sources": [PRIVATE]}, "`sources.0`"),
