@@ -63,6 +63,8 @@ def fail(rt: Runtime, note: SagaNote) -> SagaState:
 
 
 def settle(rt: Runtime, note: SagaNote) -> SagaState:
+    if note.value == "undone":  # An undo can slip in after `begin` or `commit` has told the ledger.
+        restoring.note(rt, progress.load(rt, UUID(note.retraction_id)))
     progress.settle(rt, UUID(note.retraction_id), note.value)
     return _state(rt, note)
 

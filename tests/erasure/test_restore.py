@@ -7,7 +7,7 @@ from uuid import UUID
 import pytest
 
 import ebbtide
-from ebbtide.core.retraction import progress, receipts
+from ebbtide.core.retraction import lookalikes, progress, receipts
 from ebbtide.workflows.messages import Sweep
 from tests.support.installation import WAIT_S, eventually
 
@@ -138,6 +138,18 @@ def test_an_undo_that_a_restore_rolls_back_stands(site):
     assert site.it.rows("SELECT FROM hold WHERE active")
 
     assert (retraction.state, site.secret.id in site.served()) == ("undone", True)
+
+
+def test_an_undo_in_the_middle_of_the_first_step_reaches_the_ledger(site, monkeypatch):
+    monkeypatch.setattr(
+        lookalikes, "note", lambda rt, retraction_id: site.it.client.retraction(retraction_id).undo()
+    )
+
+    site.memory.retract(site.secret, undo_window=HOUR)
+
+    eventually(lambda: site.it.rows("SELECT 1 FROM retraction WHERE settled"))
+    events = [entry.event for entry, _ in site.it.rt.ledger.read()]
+    assert (events[0], events[-1]) == ("held", "undone")
 
 
 def test_replaying_retract_all_spares_what_was_written_since_the_restore(site, tmp_path):
