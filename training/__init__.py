@@ -1,0 +1,1 @@
+"""Trains the change detector. Nothing here is installed with the package."""
