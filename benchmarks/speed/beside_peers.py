@@ -66,4 +66,7 @@ def vectors_of(bench: Bench, scopes: list[str]):
                 "SELECT text, vector FROM content JOIN embedding USING (scope_id, seq) WHERE scope_id = %s",
                 [bench.client.scope(scope).id],
             )
-            yield scope, {text: np.frombuffer(vector, np.int8).tolist() for text, vector in rows}
+            yield (
+                scope,
+                {text: np.frombuffer(vector, np.int8).astype(float).tolist() for text, vector in rows},
+            )

@@ -52,15 +52,19 @@ class LangGraph:
         from langgraph.store.postgres import PostgresStore
         from psycopg.rows import dict_row
 
-        self._known: dict[str, list[int]] = {}
+        self._known: dict[str, list[float]] = {}
         self._embedder = embedder
         self._connection = psycopg.connect(url, autocommit=True, prepare_threshold=0, row_factory=dict_row)
         index = {"dims": DIMENSIONS, "embed": self._embed, "fields": ["text"]}
         self._store = PostgresStore(self._connection, index=index)
         self._store.setup()
 
-    def _embed(self, texts: list[str]) -> list[list[int]]:
-        return [self._known[text] for text in texts] if self._known else self._embedder.embed(texts).tolist()
+    def _embed(self, texts: list[str]) -> list[list[float]]:
+        return (
+            [self._known[text] for text in texts]
+            if self._known
+            else self._embedder.embed(texts).astype(float).tolist()
+        )
 
     def load(self, texts: dict[str, list[str]]) -> None:
         from langgraph.store.base import PutOp

@@ -17,6 +17,8 @@ CONTESTED = """(
     EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' AND action = 'supersede' OFFSET 0)
     OR EXISTS (SELECT FROM proposal WHERE other_id = m.id AND state = 'open' OFFSET 0))"""
 _PAGE = 500
+# Behind a subquery the list's length is unknown, so one plan serves every call.
+_BY_IDS = "m.id = ANY((SELECT %(ids)s::uuid[])::uuid[])"
 
 _SELECT = f"""
 SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence, m.importance, m.pinned,
@@ -29,14 +31,15 @@ SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence,
     CASE WHEN m.kind <> 'preference' THEN '{{}}' ELSE ARRAY(
         SELECT DISTINCT p.other_id::text FROM proposal p JOIN visible o ON o.id = p.other_id
         WHERE p.memory_id = m.id) END AS counter_evidence
-FROM visible m JOIN content c ON c.scope_id = %(scope)s AND c.seq = m.seq
-WHERE m.scope_id = %(scope)s AND m.kind <> 'cache' AND """
+"""
 
 
 def select(view: View, condition: str, /, *, through: str = "visible", **params: Any) -> dict[int, Memory]:
     """The memories, by seq, that meet an SQL condition on `m` (memory) and `c` (content)."""
+    query = f"""{_SELECT} FROM {through} m JOIN content_{view.partition} c ON c.scope_id = %(scope)s AND c.seq = m.seq
+        WHERE m.scope_id = %(scope)s AND m.kind <> 'cache' AND {condition}"""
     found = {}
-    for row in view.rows(_SELECT.replace("FROM visible m", f"FROM {through} m") + condition, **params):
+    for row in view.rows(query, **params):
         fields = row._asdict()
         seq = fields.pop("seq")
         review_at = row.confirmed_at + view.policy.preference_review if row.kind == "preference" else None
@@ -46,7 +49,7 @@ def select(view: View, condition: str, /, *, through: str = "visible", **params:
 
 def by_ids(view: View, ids: Sequence[UUID]) -> dict[UUID, Memory]:
     """Those of the ids that are neither held nor erased, soft-deleted ones included."""
-    return {UUID(each.id): each for each in select(view, "m.id = ANY(%(ids)s)", ids=list(ids)).values()}
+    return {UUID(each.id): each for each in select(view, _BY_IDS, ids=list(ids)).values()}
 
 
 def require(view: View, memory_id: UUID, *, live: bool = True) -> Memory:

@@ -20,7 +20,10 @@ ScopeRef = str | UUID
 # Stands for a scope that nothing was written to: every query of it comes back empty.
 NO_SCOPE = UUID(int=0)
 _PAGE = 1_000
-_COLUMNS = "id, last_seq, policy, (SELECT name FROM scope_name WHERE scope_id = scope.id) AS name"
+PARTITIONS = 16
+_COLUMNS = f"""id, last_seq, policy, (SELECT name FROM scope_name WHERE scope_id = scope.id) AS name,
+    (SELECT part FROM generate_series(0, {PARTITIONS - 1}) part
+     WHERE satisfies_hash_partition('content'::regclass, {PARTITIONS}, part, scope.id) LIMIT 1) AS partition"""
 
 
 class View(Sql):
@@ -30,6 +33,9 @@ class View(Sql):
         self.id: UUID = row.id if row else NO_SCOPE
         self.name: str | None = row.name if row else None
         self.last_seq: int = row.last_seq if row else 0
+        # Hot queries name the partition of a content table outright. Through the parent they are planned anew
+        # each time, or wait while a scrub rewrites any other partition.
+        self.partition: int = row.partition if row else 0
         self.overrides: dict[str, Any] = row.policy if row else {}
         self.policy: Policy = rt.policies.resolve(self.name, self.overrides)
         self.now = now or rt.clock()

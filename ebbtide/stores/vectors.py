@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from uuid import UUID
 
 import httpx
+from pydantic_core import to_json
 from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http import SyncApis
@@ -124,18 +125,16 @@ class VectorIndex:
         if not shelves or limit < 1:
             return [[] for _ in vectors]
         # Two conditions would walk the whole scope, or the whole shelf. One on the pair walks neither.
-        match = models.MatchAny(any=[_scope_shelf(scope_id, shelf) for shelf in shelves])
-        where = models.Filter(must=[models.FieldCondition(key="scope_shelf", match=match)])
-        exact = models.SearchParams(exact=True)
+        pairs = [_scope_shelf(scope_id, shelf) for shelf in shelves]
+        where = {"must": [{"key": "scope_shelf", "match": {"any": pairs}}]}
+        options = {"filter": where, "params": {"exact": True}, "limit": limit}
         results: list[list[tuple[UUID, float]]] = []
         with _translated_errors():
             for batch in _batches(vectors, POINTS_PER_REQUEST):
-                requests = [
-                    models.QueryRequest(query=_floats(vector), filter=where, params=exact, limit=limit)
-                    for vector in batch
-                ]
-                for response in self._query(collection, requests):
-                    results.append([(UUID(str(hit.id)), hit.score) for hit in response.points])
+                for response in self._query(
+                    collection, [{"query": _floats(each), **options} for each in batch]
+                ):
+                    results.append([(UUID(hit["id"]), hit["score"]) for hit in response["points"]])
         return results
 
     def shelves(self, collection: str, ids: Sequence[UUID]) -> dict[UUID, int]:
@@ -197,12 +196,20 @@ class VectorIndex:
     def close(self) -> None:
         self._client.close()
 
-    def _query(self, collection: str, requests: list[models.QueryRequest]) -> list[models.QueryResponse]:
+    def _query(self, collection: str, searches: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if self._rest is None:
-            return self._client.query_batch_points(collection, requests)
-        # The same call one layer down, without the deep copy of each vector that slows it by half.
-        batch = models.QueryRequestBatch(searches=requests)
-        return self._rest.search_api.query_batch_points(collection, query_request_batch=batch).result or []
+            requests = [models.QueryRequest.model_validate(each) for each in searches]
+            return [each.model_dump() for each in self._client.query_batch_points(collection, requests)]
+        # The same call two layers down. Building the client's models of it would take longer than the search.
+        response = self._rest.client.request(
+            type_=dict[str, Any],
+            method="POST",
+            url="/collections/{name}/points/query/batch",
+            path_params={"name": collection},
+            content=to_json({"searches": searches}),
+            headers={"Content-Type": "application/json"},
+        )
+        return list(response["result"])
 
 
 def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:

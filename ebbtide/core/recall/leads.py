@@ -17,14 +17,6 @@ from ebbtide.stores.postgres import Sql
 MAX_POSTINGS = 2_000
 MAX_UNINDEXED = 100
 MAX_DATED = 150
-PARTITIONS = 16
-
-# The partition is named outright. Through the parent table, a condition on the scope lets the planner
-# walk the scope's whole archive by primary key, and the terms are salted by scope anyway.
-_PARTITION = f"""SELECT part FROM generate_series(0, {PARTITIONS - 1}) part
-    WHERE satisfies_hash_partition('keyword'::regclass, {PARTITIONS}, part, %(scope)s::uuid)"""
-_partitions: dict[int, int] = {}
-_MAX_REMEMBERED = 50_000
 
 _SURVEY = f"""
 SELECT id, model, url, collection,
@@ -49,7 +41,7 @@ class Survey:
 
 def survey(view: View, names: Sequence[str]) -> Survey:
     """Taken before Qdrant is asked, so that a fresh write is either listed here or indexed there."""
-    partition = _partition(view)
+    partition = view.partition
     marks = dict(zip(keywords.hashed(view.id, map(terms.spoken_by, names)), names, strict=True))
     row = view.row(_SURVEY.format(spoken=_holding(partition, (HOT,), "mark")), marks=list(marks))
     if row is None:
@@ -122,16 +114,8 @@ def contests(sql: Sql, ids: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def _holding(partition: int, shelves: Sequence[int], term: str) -> str:
+    """With no condition on the scope, which would invite a walk of its archive. The terms are salted by it."""
     return " UNION ALL ".join(
         f"SELECT seq FROM keyword_{partition} WHERE shelf = {shelf} AND terms @> ARRAY[{term}]"
         for shelf in shelves
     )
-
-
-def _partition(view: View) -> int:
-    partition = _partitions.get(view.id.int)
-    if partition is None:
-        if len(_partitions) >= _MAX_REMEMBERED:
-            _partitions.clear()
-        partition = _partitions[view.id.int] = int(view.value(_PARTITION))
-    return partition

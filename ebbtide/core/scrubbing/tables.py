@@ -7,13 +7,13 @@ from functools import cache
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
 from ebbtide.core.erasure import CONTENT_TABLES
+from ebbtide.core.scopes import PARTITIONS
 from ebbtide.core.scrubbing import horizon
 from ebbtide.stores.postgres import Sql
 
 NOT_OWNER = "the role may not rewrite the tables: scrub as their owner, or grant it MAINTAIN"
 BUSY = "a table stayed locked by another transaction, so the rows stay until a later scrub"
 
-PARTITIONS = 16
 # Readers queue behind a waiting rewrite, so it waits this long at most, and then lets them pass.
 LOCK_TIMEOUT_MS = 100
 LOCK_ATTEMPTS = 10

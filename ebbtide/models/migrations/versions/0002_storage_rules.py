@@ -52,6 +52,10 @@ def upgrade() -> None:
         for column in inspector.get_columns(table):
             if column["name"] not in ("scope_id", "seq", "shelf", "space_id", "proposal_id"):
                 op.execute(f'ALTER TABLE {table} ALTER "{column["name"]}" SET STATISTICS 0')
+    # Plan for the largest scope. Among many small ones, the average would make it look cheap to walk a whole
+    # scope in search of a few ids.
+    for table in ("memory", *(f"{name}_{part}" for name in PARTITIONED for part in range(PARTITIONS))):
+        op.execute(f"ALTER TABLE {table} ALTER scope_id SET (n_distinct = 1)")
     for statement in (VISIBLE, MIRRORED, APPEND_ONLY):
         op.execute(statement)
     op.execute(
