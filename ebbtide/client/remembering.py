@@ -9,7 +9,16 @@ from uuid import UUID
 from ebbtide.client.session import Session
 from ebbtide.core import changes, outbox, reading, writing
 from ebbtide.core.scopes import ScopeRef, View
-from ebbtide.domain.checks import MAX_BATCH, Instant, Metadata, PositiveDuration, Share, as_id, checked, validated
+from ebbtide.domain.checks import (
+    MAX_BATCH,
+    Instant,
+    Metadata,
+    PositiveDuration,
+    Share,
+    as_id,
+    checked,
+    validated,
+)
 from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import Kind, Memory, Outcome, Ref, Refs
 from ebbtide.errors import InvalidInput, Refused

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import httpx
 
-
 import ebbtide
 from ebbtide.client.status import examine
 from ebbtide.core import outbox, spaces
