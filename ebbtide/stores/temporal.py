@@ -4,6 +4,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,7 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import PollerInfo, TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from ebbtide.errors import ConfigurationError, Unavailable
@@ -18,6 +20,12 @@ from ebbtide.settings import Settings
 
 # A worker's long poll lasts a minute, and Temporal lists it for five.
 _POLL_INTERVAL = timedelta(seconds=75)
+
+
+@cache
+def _quiet_runtime() -> Runtime:
+    """The default one prints each retry to standard output, which may be carrying JSON or MCP messages."""
+    return Runtime(telemetry=TelemetryConfig(logging=None))
 
 
 async def connect(settings: Settings) -> Client:
@@ -36,6 +44,7 @@ async def connect(settings: Settings) -> Client:
             namespace=settings.temporal_namespace,
             api_key=key.get_secret_value() if key else None,
             tls=tls if secure else False,
+            runtime=_quiet_runtime(),
         )
     except ValueError:
         raise ConfigurationError("EBBTIDE_TEMPORAL_URL must look like host:7233.") from None

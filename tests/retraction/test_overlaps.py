@@ -128,3 +128,8 @@ def test_the_name_of_an_emptied_scope_starts_afresh_but_its_retries_stay_refused
     with pytest.raises(ebbtide.Refused):
         memory.remember("Before", kind="episodic", idempotency_key="message-1")
     assert [each.id for each in memory.list()] == [after.id]
+
+
+def test_retract_all_of_an_unknown_scope_gives_a_receipt_and_keeps_no_name(memory):
+    assert memory.retract_all().wait(WAIT_S).erased == []
+    assert memory.id is None
