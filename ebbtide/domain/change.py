@@ -13,8 +13,10 @@ DETECTED_KINDS = ("semantic", "preference", "procedural", "constraint")
 
 # Each neighbour costs one run of the model, and is one more true fact that could be closed by mistake.
 MAX_NEIGHBOURS = 4
-MIN_SIMILARITY = 0.2
+MIN_SIMILARITY = 0.15
 MAX_SIMILARITY_GAP = 0.3
+# Or a near-literal repeat among the neighbours would hide the fact that has changed.
+ALWAYS_SCORED_SIMILARITY = 0.45
 
 # Not calibrated with the other two: retraction takes a whole group, so no rate of error is acceptable.
 DUPLICATE_THRESHOLD = 0.95
@@ -46,7 +48,7 @@ def worth_scoring(neighbours: Iterable[tuple[T, float]]) -> list[T]:
     nearest = sorted(neighbours, key=lambda neighbour: -neighbour[1])[:MAX_NEIGHBOURS]
     if not nearest:
         return []
-    floor = max(MIN_SIMILARITY, nearest[0][1] - MAX_SIMILARITY_GAP)
+    floor = min(max(MIN_SIMILARITY, nearest[0][1] - MAX_SIMILARITY_GAP), ALWAYS_SCORED_SIMILARITY)
     return [memory for memory, similarity in nearest if similarity >= floor]
 
 
