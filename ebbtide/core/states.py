@@ -55,7 +55,7 @@ def change(
                 WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s AND erased_at IS NULL AND ({differs})
                 RETURNING id, seq, shelf),
             moved AS (
-                UPDATE keyword k SET shelf = changed.shelf FROM changed
+                UPDATE keyword_{tx.partition} k SET shelf = changed.shelf FROM changed
                 WHERE k.scope_id = %(scope)s AND k.seq = changed.seq AND k.shelf <> changed.shelf
                 RETURNING changed.id, changed.seq),
             queued AS (  -- One that has no vector yet is in the outbox already.

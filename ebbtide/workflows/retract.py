@@ -52,7 +52,7 @@ class Retract:
             workflow.continue_as_new(saga)
         conclude(now.state)
         if now.error_code is not None:
-            advice = f"Mend the cause, then run `ebbtide retraction retry {saga.retraction_id}`."
+            advice = f"{now.error_code}: mend it, then run `ebbtide retraction retry {saga.retraction_id}`."
             raise ApplicationError(advice, type=now.error_code, non_retryable=True)
         return now.state
 
