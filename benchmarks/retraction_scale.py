@@ -131,7 +131,8 @@ def main() -> None:
         try:
             stack.up()
             services = {name: psutil.Process(status.pid) for name, status in stack.status().items()}
-            with ebbtide.Client(home=home, **stack.connection() or {}) as client:
+            addresses: dict[str, Any] = stack.connection() or {}
+            with ebbtide.Client(home=home, **addresses) as client:
                 measure(client, services, "chain", 10)  # Loads what the worker imports late.
                 for share in options.shares:
                     for shape in options.shapes:
