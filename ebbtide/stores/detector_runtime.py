@@ -35,7 +35,7 @@ class Runtime:
             folder, _merged(base, folder / "adapter.safetensors"), settings.model_threads
         )
         # Two thirds of the weights are word vectors. They stay in the mapped file, and few are ever read.
-        self._words = safe_open(base, "numpy").get_slice(WORDS)
+        self._words = safe_open(base, "numpy").get_slice(WORDS)  # type: ignore[no-untyped-call]
         self._tokenize = PairTokenizer(vocabulary)
         self._languages = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
