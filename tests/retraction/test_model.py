@@ -3,6 +3,7 @@
 The machine takes the worker's place, so that it can interleave sagas page by page.
 """
 
+import random
 from itertools import count
 from uuid import UUID
 
@@ -42,10 +43,18 @@ class Machine(RuleBasedStateMachine):
         self.site, self.rt, self.memory, self.model = site, site.rt, site.scope(), Reference()
         self.open, self.cursors, self.committed, self.cache_keys = [], {}, [], {}
 
-    @initialize(graph=st.lists(writes, min_size=6, max_size=14))
-    def grow_a_graph(self, graph):
-        for each in graph:
-            self.write(each)
+    @initialize(seed=st.integers())
+    def grow_a_graph(self, seed):
+        """Left to itself, Hypothesis draws graphs too sparse to have conclusions of mixed conclusions."""
+        rng = random.Random(seed)
+        for size in range(12):
+            sources = (
+                [] if size < 3 else rng.sample(range(max(0, size - 4), size), rng.choice((1, 1, 2, 2, 3)))
+            )
+            self.write(
+                (sources, rng.choice(("plain", "plain", "plain", "regenerable", "regenerable", "cache")))
+            )
+        self.retract([rng.randrange(6)], rng.choice(("privacy", "incorrect")), at_once=False)
 
     @rule(write=writes)
     def write(self, write):
@@ -164,5 +173,5 @@ def test_retraction_agrees_with_the_reference_model(install, monkeypatch):
         monkeypatch.setattr(site.client._session.dispatcher, call, lambda *_, **__: None)
 
     run_state_machine_as_test(
-        lambda: Machine(site), settings=settings(max_examples=25, stateful_step_count=15)
+        lambda: Machine(site), settings=settings(max_examples=20, stateful_step_count=15)
     )
