@@ -28,7 +28,7 @@ def draw(result: dict[str, Any], path: Path) -> None:
             axes.plot(numbers, values, color=colour, marker=marker, markersize=4, label=label, clip_on=False)
             end = (numbers[-1], values[-1])
             axes.annotate(
-                form.format(end[1]), end, (6, 0), textcoords="offset points", va="center", color=colour
+                form.format(end[1]), end, (6, 4), textcoords="offset points", va="center", color=colour
             )
         if measure == "current_and_relevant":
             axes.plot(
