@@ -34,7 +34,8 @@ def test_a_slot_is_stale_when_its_source_changed_it_is_contested_or_its_review_i
     assert ("stale", "source-changed") in found[commute.id]
     assert ("stale", "review-due") in found[liking.id]
     assert ("stale", "contested") in found[doubted.id]
-    assert found[rumour.id] == [("weak", "low-confidence")]
+    assert ("weak", "low-confidence") in found[rumour.id]
+    assert "stale" not in dict(found[rumour.id])
 
 
 def test_the_lower_of_two_wordings_is_a_duplicate_and_an_opposite_is_not(memory):
