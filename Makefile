@@ -3,7 +3,7 @@ BIN := .venv/bin
 # requirements.txt pins every version; each target installs just the part that it needs.
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --constraint requirements.txt
 
-.PHONY: demo install test test-browser lint chaos bench lock
+.PHONY: demo install test test-browser test-fuzz lint chaos bench lock
 
 demo: install
 	$(BIN)/ebbtide demo
@@ -11,11 +11,14 @@ demo: install
 install: .venv/.installed
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # Needs chromium on PATH.
 test-browser: .venv/.dev
 	$(BIN)/pytest -m browser tests/server
+
+test-fuzz: .venv/.dev
+	$(BIN)/pytest -m fuzz tests/server/test_schema.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

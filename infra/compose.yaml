@@ -84,7 +84,7 @@ services:
       retries: 36
 
   temporal-ui:
-    image: temporalio/ui:2.42.1
+    image: temporalio/ui:2.49.1
     restart: unless-stopped
     depends_on: [temporal]
     environment:

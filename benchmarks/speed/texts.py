@@ -40,7 +40,8 @@ class Texts:
         return self._fresh(make)
 
     def _fresh(self, make) -> str:
-        while (text := make()) in self._used:
-            pass
-        self._used.add(text)
-        return text
+        for _ in range(1_000):
+            if (text := make()) not in self._used:
+                self._used.add(text)
+                return text
+        raise SystemExit("The scopes are too small to give distinct queries. Raise --scope-size.")

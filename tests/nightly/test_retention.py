@@ -5,6 +5,7 @@ import pytest
 
 import ebbtide
 from ebbtide.core import spaces
+from ebbtide.stores.ledger import Erasure
 from tests.nightly.support import REMARKS, due_at, facts, night, reasons, say, sink, summaries
 
 
@@ -29,7 +30,8 @@ def test_what_expires_is_restorable_for_the_window_and_then_a_tombstone_that_say
 
     assert gone(memory) == {lost.id: ("erased", "expired")}
     assert {each.id for each in memory.list()} == {rescued.id, derived.id}
-    assert any(entry and UUID(lost.id) in entry.ids for entry, _ in shared.rt.ledger.read())
+    erasures = [entry for entry, _ in shared.rt.ledger.read() if isinstance(entry, Erasure)]
+    assert any(UUID(lost.id) in entry.ids for entry in erasures)
     with shared.rt.db.connect() as sql:
         collection = spaces.in_use(sql)[0].collection
     assert shared.rt.vectors.shelves(collection, [UUID(lost.id), UUID(derived.id)]) == {UUID(derived.id): 0}

@@ -68,10 +68,11 @@ def secured(servers, pki):
         server = await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context)
         return f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
-    loop = asyncio.new_event_loop()
-    qdrant = loop.run_until_complete(listen(servers["qdrant_url"], "http/1.1", ssl.CERT_NONE))
-    temporal = loop.run_until_complete(listen(servers["temporal_url"], "h2", ssl.CERT_REQUIRED))
-    threading.Thread(target=loop.run_forever, daemon=True).start()
+    runner, done = asyncio.Runner(), asyncio.Event()
+    qdrant = runner.run(listen(servers["qdrant_url"], "http/1.1", ssl.CERT_NONE))
+    temporal = runner.run(listen(servers["temporal_url"], "h2", ssl.CERT_REQUIRED))
+    relaying = threading.Thread(target=runner.run, args=[done.wait()], daemon=True)
+    relaying.start()
     yield {
         "qdrant_url": f"https://{qdrant}",
         "qdrant_ca_file": pki / "ca.pem",
@@ -81,7 +82,9 @@ def secured(servers, pki):
         "temporal_cert_file": pki / "cert.pem",
         "temporal_key_file": pki / "key.pem",
     }
-    loop.call_soon_threadsafe(loop.stop)
+    runner.get_loop().call_soon_threadsafe(done.set)
+    relaying.join()
+    runner.close()
 
 
 def test_a_write_and_a_retraction_go_through_over_tls(install, secured):

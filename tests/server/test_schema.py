@@ -13,6 +13,8 @@ from ebbtide.server.app import build
 from tests.server.serving import Served
 from tests.support.installation import Installation
 
+pytestmark = pytest.mark.fuzz
+
 EXAMPLES = int(os.environ.get("EBBTIDE_TEST_EXAMPLES", 4))
 SCHEMA = schemathesis.openapi.from_dict(build(None).openapi())
 OPERATIONS = [each.ok() for each in SCHEMA.get_all_operations()]
