@@ -53,7 +53,7 @@ def by_itself(bench: Bench, _: Settings, __: ExitStack, size: int) -> None:
     alone.archive(bench, size)
     alone.idle_scopes(bench, scopes, size * 10)
     alone.sustained(bench, size, 20)
-    alone.fairness(bench, size * 5)
+    alone.fairness(bench, size * 3)
 
 
 def main() -> None:
@@ -66,9 +66,9 @@ def main() -> None:
     options = parser.parse_args()
     for name in [options.part] if options.part else parts:
         with ExitStack() as cleanup:
-            # One write lane, so that Ebbtide too embeds on one thread.
             home = cleanup.enter_context(tempfile.TemporaryDirectory())
-            os.environ.update(EBBTIDE_HOME=home, EBBTIDE_WRITE_LANES="1")
+            # Beside the peers it gets one write lane, so that it too embeds on one thread.
+            os.environ.update(EBBTIDE_HOME=home, EBBTIDE_WRITE_LANES="1" if name == "peers" else "")
             settings = Settings.load()
             stack = Stack(settings)
             cleanup.callback(stack.down)

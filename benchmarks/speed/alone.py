@@ -3,9 +3,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
+from uuid import UUID
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.timing import in_turns, ratios, report, seconds, spread
+from ebbtide.core.outbox import lane_of
+from ebbtide.settings import Settings
 
 
 def _family(bench: Bench, scope: str, descendants: int):
@@ -135,12 +138,18 @@ def sustained(bench: Bench, count: int, duration_s: float) -> None:
 
 
 def fairness(bench: Bench, backlog: int) -> None:
-    """With one write lane, so the quiet scope and the busy one share it."""
+    """The hard case: the quiet scope shares the busy one's write lane."""
+
+    def lane(scope: str) -> int:
+        bench.client.scope(scope).set_policy()
+        return lane_of(UUID(bench.client.scope(scope).id), Settings.load().write_lanes)
+
+    quiet = next(name for number in range(1_000) if lane(name := f"quiet-{number}") == lane("busy"))
 
     def sample() -> dict[str, float]:
         indexed, erased = [], []
         for _ in range(3):
-            memory, said = _family(bench, "quiet", 0)
+            memory, said = _family(bench, quiet, 0)
             indexed.append(seconds(memory.settle))
             erased.append(seconds(lambda memory=memory, said=said: memory.retract(said).wait()))
         return {"indexed_s": round(median(indexed), 2), "receipt_s": round(median(erased), 2)}
