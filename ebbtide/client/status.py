@@ -44,7 +44,7 @@ def _probe(settings: Settings, services: dict[str, ServiceStatus]) -> Status:
         probes: dict[str, Callable[[], object]] = {
             "postgres": rt.db.require_schema,
             "qdrant": lambda: rt.vectors.ping(),
-            "cache": lambda: rt.cache and rt.cache.ping(),
+            "cache": lambda: None if rt.cache is None else rt.cache.ping(),
             "temporal": temporal.count_workers,
             # A local worker's process speaks for it while Temporal cannot.
             "worker": lambda: None if services["worker"].pid else temporal.require_worker(),
