@@ -139,7 +139,8 @@ class _Search:
         lacking = [
             each
             for each, vector in zip(pool.candidates, pool.vectors, strict=True)
-            if vector is None and each.eligible and each.seq not in self._dense.fresh
+            # Not summaries: the night leaves many long ones waiting, and their sources are indexed.
+            if vector is None and each.eligible and not each.summary and each.seq not in self._dense.fresh
         ]
         if not (lacking and room and self._dense.can_compare):
             return
