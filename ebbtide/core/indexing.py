@@ -6,6 +6,7 @@ from uuid import UUID
 
 from ebbtide.core import keywords, mirror, spaces
 from ebbtide.core.runtime import Runtime, Space
+from ebbtide.core.scopes import lock_all
 from ebbtide.errors import ConfigurationError, Unavailable
 
 
@@ -37,11 +38,8 @@ def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
         return 0
     vectors = rt.embedder(space).embed([row.text for row in rows])
     with rt.db.transaction() as sql:
-        # Under the scopes' locks, taken in one order, so that no vector is stored after its text is erased.
-        sql.execute(
-            "SELECT FROM scope WHERE id = ANY(%(scopes)s) ORDER BY id FOR NO KEY UPDATE",
-            scopes=list({row.scope_id for row in rows}),
-        )
+        # Under the scopes' locks, so that no vector is stored after its text is erased.
+        lock_all(sql, {row.scope_id for row in rows})
         # Retiring the space waits for this lock, so no vector arrives after its others were deleted.
         if not sql.value("SELECT state <> 'retired' FROM space WHERE id = %(id)s FOR SHARE", id=space.id):
             return 0

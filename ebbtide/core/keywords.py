@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from ebbtide.core.runtime import Runtime, Space
+from ebbtide.core.scopes import lock_all
 from ebbtide.domain import worth
 from ebbtide.domain.terms import analyse
 
@@ -57,10 +58,7 @@ def reassess(rt: Runtime, space: Space, ids: Sequence[UUID]) -> None:
     ]
     with rt.db.transaction() as sql:
         # Others change these rows under the scope's lock, in an order of their own.
-        sql.execute(
-            "SELECT FROM scope WHERE id = ANY(%(scopes)s) ORDER BY id FOR NO KEY UPDATE",
-            scopes=list({row.scope_id for row in rows}),
-        )
+        lock_all(sql, {row.scope_id for row in rows})
         sql.connection.cursor().executemany(
             "UPDATE keyword SET information = %s WHERE scope_id = %s AND seq = %s", values
         )

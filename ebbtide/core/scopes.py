@@ -1,6 +1,6 @@
 """Reading a scope, and changing it under its lock."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -79,6 +79,11 @@ def locked(
             )
             row = sql.row(lock, ref=ref)
         yield View(rt, sql, row, now)
+
+
+def lock_all(sql: Sql, ids: Collection[UUID]) -> None:
+    """Lock several scopes, in one order so that two callers cannot deadlock, without making them due."""
+    sql.execute("SELECT FROM scope WHERE id = ANY(%(ids)s) ORDER BY id FOR NO KEY UPDATE", ids=list(ids))
 
 
 def names(rt: Runtime, after: str = "", prefix: str = "") -> Iterator[str]:
