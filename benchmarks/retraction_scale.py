@@ -19,7 +19,8 @@ from uuid import UUID
 import psutil
 
 import ebbtide
-from ebbtide.core import mirror, scopes, spaces
+from ebbtide.core import scopes
+from ebbtide.core.index import mirror, spaces
 from ebbtide.core.runtime import Runtime
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings

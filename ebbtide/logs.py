@@ -65,7 +65,7 @@ def _log_uncaught(uncaught: Any) -> None:
 
 
 def _name_exception(_: object, __: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
-    """An exception's message may quote content, so just its type is logged."""
+    """An exception's message may quote content, so only its type is logged."""
     if isinstance(info := event.pop("exc_info", None), tuple) and info[0] is not None:
         event["exception"] = info[0].__name__
         # asyncio goes on, in further lines, with the reprs of the task and of its exception.

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
+from tests.support.endpoint import serving
 from tests.support.installation import Installation, create_template
 
 settings.register_profile(
@@ -72,3 +73,16 @@ def install(servers, tmp_path_factory):
     yield make
     for installation in made:
         installation.close()
+
+
+@pytest.fixture(scope="module")
+def model_server():
+    with serving() as running:
+        yield running
+
+
+@pytest.fixture
+def endpoint(model_server):
+    """A mock of an OpenAI-compatible server."""
+    model_server.reset()
+    return model_server

@@ -7,7 +7,7 @@ from sqlalchemy.dialects import postgresql
 
 from ebbtide.models import metadata
 from ebbtide.stores.postgres import SCHEMA_REVISION
-from tests.erasure.marks import STORED, new_marks, write_everything
+from tests.retraction.erasure.marks import STORED, new_marks, write_everything
 from tests.support.installation import WAIT_S, eventually
 
 _TABLES = """SELECT oid, relname FROM pg_class

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ebbtide.domain.change import Thresholds, worth_scoring
+from ebbtide.core.facts.rules.verdicts import worth_scoring
+from ebbtide.domain.detection import Thresholds
 from ebbtide.stores.detector import Detector
 from ebbtide.stores.embedder import Embedder
 from training.mining import unit_vectors

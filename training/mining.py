@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from ebbtide.domain.change import worth_scoring
+from ebbtide.core.facts.rules.verdicts import worth_scoring
 from ebbtide.stores.embedder import Embedder
 from training.pairs import Pair
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from ebbtide.domain.change import Thresholds
+from ebbtide.domain.detection import Thresholds
 from ebbtide.settings import Settings
 from ebbtide.stores.detector import SHIPPED, Detector
 from ebbtide.stores.detector_base import UNUSED, WORDS, base_file

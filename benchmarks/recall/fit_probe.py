@@ -1,4 +1,4 @@
-"""Fit the probe in ebbtide/domain/worth.py to the development set: python -m benchmarks.recall.fit_probe"""
+"""Fit the probe of `core.index.rules.information` to the development set: python -m benchmarks.recall.fit_probe"""
 
 import json
 from itertools import groupby
@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.recall.data import DEV, conversations
-from ebbtide.domain import terms, worth
+from ebbtide.core.index.rules import information
+from ebbtide.domain import terms
 from ebbtide.settings import Settings
 from ebbtide.stores.embedder import open_embedder
 
@@ -20,7 +21,9 @@ def main() -> None:
         for _, session in groupby(turns, key=lambda turn: turn["session"]):
             said = [turn["text"] for turn in session]
             for at, (before, text, reply) in enumerate(zip(["", *said], said, [*said[1:], ""], strict=False)):
-                points.append(worth.points(worth.Turn(text, at + 1, terms.analyse(before).asks, reply)))
+                points.append(
+                    information.points(information.Turn(text, at + 1, terms.analyse(before).asks, reply))
+                )
             texts += said
         evidence = [each["evidence"] for each in questions]
         wanted += [sum((turn["metadata"]["turn"] in ids) / len(ids) for ids in evidence) for turn in turns]
@@ -35,7 +38,7 @@ def main() -> None:
     direction = weights[1:] / weights[0] * 10
     offset = -float((vectors @ direction).mean())
     probe = {"model": settings.embedder, "offset": round(offset, 2), "direction": direction.round(2).tolist()}
-    Path(worth.__file__).with_name("worth_probe.json").write_text(json.dumps(probe) + "\n")
+    Path(information.__file__).with_name("information_probe.json").write_text(json.dumps(probe) + "\n")
 
 
 if __name__ == "__main__":

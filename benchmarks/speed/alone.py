@@ -7,7 +7,7 @@ from uuid import UUID
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.timing import in_turns, ratios, report, seconds, spread
-from ebbtide.core.outbox import lane_of
+from ebbtide.core.index.outbox import lane_of
 from ebbtide.settings import Settings
 
 

@@ -34,7 +34,7 @@ def list_scopes(rt: Runtime, night: Night) -> ScopePage:
             info = activity.info()
             runs.begin(rt, info.workflow_run_id or "", info.workflow_type or "", info.workflow_id or "")
             if not night.only_failed:
-                agenda.call_up(rt, now)
+                agenda.mark_due(rt, now)
         ids = agenda.page(rt, after, SCOPES_PER_PAGE + 1, failed=night.only_failed)
     return ScopePage([str(each) for each in ids[:SCOPES_PER_PAGE]], more=len(ids) > SCOPES_PER_PAGE)
 
@@ -46,7 +46,7 @@ def rest_scopes(rt: Runtime, visited: Visited) -> Done:
     failed, rested = {UUID(each.scope_id) for each in visited.failures}, 0
     for scope_id in set(ids) - failed:
         try:
-            agenda.rest(rt, scope_id, _time(visited.now))
+            agenda.schedule_next(rt, scope_id, _time(visited.now))
             rested += 1
         except failures.OUTAGES:
             raise
@@ -67,7 +67,7 @@ def _sliced(run: Callable[[Visit], Pages]) -> Callable[[Runtime, ScopeStep], Don
         for _ in while_time_remains():
             page = next(pages, None)
             counts.update(page)
-            # `withheld` comes last and is no progress, so a new slice would just end there again.
+            # `withheld` comes last and is no progress, so a new slice would only end there again.
             if page is None or "withheld" in page:
                 return Done(dict(+counts))
         return Done(dict(+counts), cursor=0)

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from ebbtide.activities.common import while_time_remains
-from ebbtide.core import reindexing, spaces
+from ebbtide.core.index import reindexing, spaces
 from ebbtide.core.runtime import Runtime
 from ebbtide.errors import ConfigurationError
 from ebbtide.workflows.messages import Done, Reindex, Reindexed

@@ -1,19 +1,26 @@
 """The activities of the retraction saga."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 from uuid import UUID
 
 from ebbtide.activities.common import while_time_remains
-from ebbtide.core import restoring
-from ebbtide.core.retraction import erasing, eviction, lookalikes, progress, receipts, verifying
+from ebbtide.core.retraction import (
+    erasing,
+    eviction,
+    ledger_replay,
+    lookalikes,
+    progress,
+    receipts,
+    verifying,
+)
+from ebbtide.core.retraction.progress import HoldRow, SagaRow
 from ebbtide.core.runtime import Runtime
 from ebbtide.workflows.messages import Done, Saga, SagaNote, SagaPage, SagaState
 
 
 def begin(rt: Runtime, saga: Saga) -> SagaState:
     progress.enlist_sinks(rt, UUID(saga.retraction_id))
-    restoring.note(rt, progress.load(rt, UUID(saga.retraction_id)))
+    ledger_replay.note(rt, progress.load(rt, UUID(saga.retraction_id)))
     lookalikes.note(rt, UUID(saga.retraction_id))
     return _state(rt, saga)
 
@@ -33,7 +40,7 @@ def compensate(rt: Runtime, page: SagaPage) -> Done:
 def commit(rt: Runtime, saga: Saga) -> SagaState:
     progress.commit(rt, UUID(saga.retraction_id))
     if (row := progress.load(rt, UUID(saga.retraction_id))).state == "undone":
-        restoring.note(rt, row)
+        ledger_replay.note(rt, row)
     return _state(rt, saga)
 
 
@@ -64,7 +71,7 @@ def fail(rt: Runtime, note: SagaNote) -> SagaState:
 
 def settle(rt: Runtime, note: SagaNote) -> SagaState:
     if note.value == "undone":  # An undo can slip in after `begin` or `commit` has told the ledger.
-        restoring.note(rt, progress.load(rt, UUID(note.retraction_id)))
+        ledger_replay.note(rt, progress.load(rt, UUID(note.retraction_id)))
     progress.settle(rt, UUID(note.retraction_id), note.value)
     return _state(rt, note)
 
@@ -82,8 +89,8 @@ def _state(rt: Runtime, saga: Saga | SagaNote) -> SagaState:
     )
 
 
-def _over_holds(rt: Runtime, page: SagaPage, work: Callable[[Any, Sequence[Any]], None]) -> Done:
-    def next_page(saga: Any, after: int) -> list[int]:
+def _over_holds(rt: Runtime, page: SagaPage, work: Callable[[SagaRow, Sequence[HoldRow]], None]) -> Done:
+    def next_page(saga: SagaRow, after: int) -> list[int]:
         holds = progress.page(rt, saga.id, after)
         if holds:
             work(saga, holds)
@@ -92,7 +99,7 @@ def _over_holds(rt: Runtime, page: SagaPage, work: Callable[[Any, Sequence[Any]]
     return _advance(rt, page, next_page)
 
 
-def _advance(rt: Runtime, page: SagaPage, work: Callable[[Any, int], list[int]]) -> Done:
+def _advance(rt: Runtime, page: SagaPage, work: Callable[[SagaRow, int], list[int]]) -> Done:
     """`work` does the page after a seq, and gives the seqs that it did."""
     saga = progress.load(rt, UUID(page.retraction_id))
     after, items = page.after, 0

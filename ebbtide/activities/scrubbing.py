@@ -1,6 +1,6 @@
 """The last activity of a prune."""
 
-from ebbtide.core import scrubbing
+from ebbtide.core.retraction import scrubbing
 from ebbtide.core.runtime import Runtime
 from ebbtide.workflows.messages import Done, Sweep
 

@@ -6,7 +6,8 @@ from collections import Counter
 from temporalio import activity
 
 from ebbtide.activities.common import touch, while_time_remains
-from ebbtide.core import draining, drift, outbox
+from ebbtide.core import write_queue
+from ebbtide.core.index import drift, outbox
 from ebbtide.core.retraction import progress
 from ebbtide.core.runtime import Runtime
 from ebbtide.stores import temporal
@@ -25,7 +26,7 @@ def process_writes(rt: Runtime, lane: Lane) -> Done:
         if not scope_ids:
             return Done(dict(counts))
         touch(scope_ids)
-        counts += draining.drain(rt, scope_ids)
+        counts += write_queue.drain(rt, scope_ids)
     return Done(dict(counts), cursor=0)
 
 

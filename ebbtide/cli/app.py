@@ -74,7 +74,7 @@ COMMANDS = {
 
 
 def build(asked: str | None = None) -> typer.Typer:
-    """Just the command that was asked for, if it is known, since Typer is slow to build them all."""
+    """Only the command that was asked for, if it is known, since Typer is slow to build them all."""
     known = any(asked in commands for commands in COMMANDS.values())
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
     app.callback()(_root)

@@ -21,7 +21,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """List each attempt of each background step, for one scope or for all."""
-    from ebbtide.core import audit as trail
+    from ebbtide.core.ops import audit as trail
 
     if scope is not None or scope_id is not None:
         if verify:

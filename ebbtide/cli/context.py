@@ -11,7 +11,7 @@ from ebbtide.cli.views.words import counted, stacked
 from ebbtide.domain.records import Tier
 
 if TYPE_CHECKING:
-    from ebbtide.domain.context import Flag
+    from ebbtide.core.recall.rules.context import Flag
 
 _SHOWN_CHARACTERS = 200
 _REASONS = {

@@ -30,12 +30,12 @@ def show_ledger(json: Json = False) -> None:
 @app.command()
 def replay(json: Json = False) -> None:
     """Apply the whole ledger to the database. Run it after a restore, before anything else connects."""
-    from ebbtide.core import restoring
+    from ebbtide.core.retraction import ledger_replay
 
     with open_runtime() as rt:
         _require(rt.ledger)
         rt.db.require_schema()
-        found = restoring.catch_up(rt, from_start=True)
+        found = ledger_replay.catch_up(rt, from_start=True)
     counts = {name: found[name] for name in ("erased", "held", "undone", "unreadable")}
     if json:
         show_json(counts)

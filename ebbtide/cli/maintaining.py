@@ -14,7 +14,7 @@ def maintain(
     scope: ScopeName = None,
     scope_id: ScopeId = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
-    failed: Annotated[bool, typer.Option("--failed", help="Just the scopes that failed last time.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Only the scopes that failed last time.")] = False,
     allow_large_prune: Annotated[
         bool, typer.Option("--allow-large-prune", help="Let prune erase an unusual share of a scope.")
     ] = False,

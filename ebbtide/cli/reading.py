@@ -37,7 +37,7 @@ def recall(
     depth: Annotated[Tier | None, typer.Option(help="The deepest tier to search.")] = None,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="What was true at this time.")] = None,
     kinds: Annotated[
-        list[str] | None, typer.Option("--kind", help="Just this kind. Repeat for several.")
+        list[str] | None, typer.Option("--kind", help="Only this kind. Repeat for several.")
     ] = None,
     where: Where = None,
     environment: Annotated[str | None, typer.Option(help="Leave out other environments' procedures.")] = None,
@@ -112,7 +112,7 @@ def list_memories(
 
 
 def scopes(
-    prefix: Annotated[str, typer.Option(help="Just the names that start so.")] = "", json: Json = False
+    prefix: Annotated[str, typer.Option(help="Only the names that start so.")] = "", json: Json = False
 ) -> None:
     """List the scopes."""
     with open_client() as client:

@@ -26,7 +26,7 @@ def serve(
     import signal
     import sys
 
-    from ebbtide.core import tokens
+    from ebbtide.core.ops import tokens
     from ebbtide.server import app, perimeter, process
 
     if any(not perimeter.host_name(name) or {"*", "/"} & set(name) for name in allow_host or ()):

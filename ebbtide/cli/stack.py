@@ -54,7 +54,7 @@ def worker(
 
 def migrate(json: Json = False) -> None:
     """Create the tables, or bring them up to this version."""
-    from ebbtide.core import spaces
+    from ebbtide.core.index import spaces
 
     with open_runtime() as rt:
         spaces.install(rt)

@@ -33,7 +33,7 @@ def status(json: Json = False) -> None:
 
 def requeue(json: Json = False) -> None:
     """Try the outbox rows that were set aside again."""
-    from ebbtide.core import outbox
+    from ebbtide.core.index import outbox
 
     with open_runtime() as rt:
         rt.db.require_schema()

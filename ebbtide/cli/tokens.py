@@ -10,7 +10,7 @@ from ebbtide.cli.output import note, show, show_json, table, text
 from ebbtide.cli.views.words import counted, when
 
 if TYPE_CHECKING:
-    from ebbtide.core.tokens import Token
+    from ebbtide.core.ops.tokens import Token
 
 app = typer.Typer(help="Make, list and revoke tokens for `ebbtide serve`.", no_args_is_help=True)
 
@@ -34,7 +34,7 @@ def create(
     json: Json = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from ebbtide.core import tokens
+    from ebbtide.core.ops import tokens
 
     with open_runtime() as rt:
         rt.db.require_schema()
@@ -51,7 +51,7 @@ def create(
 @app.command("list")
 def list_tokens(json: Json = False) -> None:
     """List the tokens. The names of their scopes are not stored, so they are counted."""
-    from ebbtide.core import tokens
+    from ebbtide.core.ops import tokens
 
     with open_runtime() as rt:
         rt.db.require_schema()
@@ -73,7 +73,7 @@ def list_tokens(json: Json = False) -> None:
 @app.command()
 def revoke(name: Annotated[str, typer.Argument(help="The token's name.")], json: Json = False) -> None:
     """Revoke a token. Every server refuses it from the next request on."""
-    from ebbtide.core import tokens
+    from ebbtide.core.ops import tokens
 
     with open_runtime() as rt:
         rt.db.require_schema()

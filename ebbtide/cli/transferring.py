@@ -102,7 +102,7 @@ def _counting(records: "Iterable[Record]", counts: dict[str, int]) -> "Iterator[
 
 
 def _save(path: Path, lines: Iterable[bytes]) -> None:
-    """A file is replaced just by a whole export, which its owner alone can read."""
+    """A file is replaced only by a whole export, which its owner alone can read."""
     import tempfile
 
     try:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from ebbtide.client.session import Session
-from ebbtide.core import caching
+from ebbtide.core.memories import cache
 from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.checks import CacheValue, Ids, PositiveDuration, Text, checked
 from ebbtide.domain.records import CacheEntry, Refs
@@ -20,7 +20,7 @@ class Cache:
         self, key: str, value: Any, *, sources: Refs | None = None, ttl: timedelta | None = None
     ) -> CacheEntry:
         """Store a JSON value. Name the entry in `sources=` of whatever you make from it."""
-        return caching.put(
+        return cache.put(
             self._session.runtime(),
             self._ref,
             checked("key", Text, key),
@@ -31,8 +31,8 @@ class Cache:
 
     def get(self, key: str) -> Any:
         """The value, or None on a miss."""
-        return caching.get(self._session.runtime(), self._ref, checked("key", Text, key))
+        return cache.get(self._session.runtime(), self._ref, checked("key", Text, key))
 
     def entry(self, key: str) -> CacheEntry | None:
         """The entry behind `get`, to name as a source."""
-        return caching.entry(self._session.runtime(), self._ref, checked("key", Text, key))
+        return cache.entry(self._session.runtime(), self._ref, checked("key", Text, key))

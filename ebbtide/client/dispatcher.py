@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
-from ebbtide.core.outbox import lane_of
+from ebbtide.core.index.outbox import lane_of
 from ebbtide.errors import EbbtideError, Unavailable
 from ebbtide.settings import Settings
 from ebbtide.workflows.messages import Lane, Saga

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from ebbtide.client.session import Session
-from ebbtide.core import outbox
+from ebbtide.core.index import outbox
 from ebbtide.core.nightly import agenda, pruning, reporting, reviewing, runs
 from ebbtide.core.scopes import NO_SCOPE, ScopeRef, reading
 from ebbtide.domain.report import PRUNE_NEEDS_APPROVAL, Report, Review
@@ -73,7 +73,7 @@ def maintain_all(session: Session, dry_run: bool, failed: bool, allow_large_prun
 
 
 def _settle_earlier_writes(session: Session) -> None:
-    """A busy installation's outbox is never empty, so this waits just for what is in it now."""
+    """A busy installation's outbox is never empty, so this waits only for what is in it now."""
     rt = session.runtime()
     with rt.db.connect() as sql:
         newest = sql.value("SELECT max(id) FROM outbox")

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ebbtide.client.session import Session
-from ebbtide.core import reindexing, spaces
+from ebbtide.core.index import reindexing, spaces
 from ebbtide.domain.checks import Duration, checked
 from ebbtide.domain.records import ReindexReport
 from ebbtide.errors import ConfigurationError, InvalidInput, Unavailable, WorkFailed

@@ -1,12 +1,11 @@
 """The handle on a retraction."""
 
 from datetime import datetime, timedelta
-from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
 from ebbtide.client.session import Session
-from ebbtide.core import reading
+from ebbtide.core.memories import read
 from ebbtide.core.retraction import holds, lookalikes, progress, receipts
 from ebbtide.domain.receipt import Receipt
 from ebbtide.domain.records import Memory
@@ -63,9 +62,9 @@ class Retraction:
             ids = lookalikes.find(rt, self._scope_id, self.plan.targets, reached)
         else:
             lookalikes.note(rt, self._id)
-            ids = self._row().lookalikes
+            ids = self._row().lookalikes or []
         with self._session.reading(self._scope_id) as view:
-            found = reading.by_ids(view, ids)
+            found = read.by_ids(view, ids)
         return [found[each] for each in ids if each in found]
 
     @property
@@ -121,7 +120,7 @@ class Retraction:
     def _start(self, *, wake: bool) -> None:
         self._session.dispatcher.start_retraction(self._id, self._scope_id, wake=wake)
 
-    def _row(self) -> Any:
+    def _row(self) -> progress.SagaRow:
         return progress.load(self._session.runtime(), self._id)
 
     def _refuse_dry_run(self) -> None:

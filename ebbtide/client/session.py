@@ -10,12 +10,13 @@ from typing import TypeVar
 from uuid import UUID
 
 from ebbtide.client.dispatcher import Dispatcher
-from ebbtide.core import restoring, scopes, usage
-from ebbtide.core.runtime import Clock, Runtime
+from ebbtide.core import scopes
+from ebbtide.core.memories import usage
+from ebbtide.core.retraction import ledger_replay
+from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain.checks import Duration, checked
 from ebbtide.errors import EbbtideError, Refused, Timeout, Unavailable
-from ebbtide.settings import Settings
 
 T = TypeVar("T")
 
@@ -26,10 +27,10 @@ _OUTAGE_PATIENCE_S = 10.0
 
 
 class Session:
-    def __init__(self, settings: Settings, clock: Clock | None) -> None:
-        self.settings = settings
-        self._rt = Runtime(settings, clock)
-        self.dispatcher = Dispatcher(settings)
+    def __init__(self, rt: Runtime, dispatcher: Dispatcher) -> None:
+        self.settings = rt.settings
+        self._rt = rt
+        self.dispatcher = dispatcher
         self._schema_checked = False
         self._closed = False
         self._recalls: Counter[UUID] = Counter()
@@ -43,7 +44,7 @@ class Session:
         if not self._schema_checked:
             self._rt.db.require_schema()
             self._schema_checked = True
-        restoring.catch_up(self._rt)
+        ledger_replay.catch_up(self._rt)
         return self._rt
 
     def reading(self, ref: ScopeRef) -> AbstractContextManager[View]:

@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from ebbtide import connection
 from ebbtide.client.dispatcher import Dispatcher
-from ebbtide.core import health
+from ebbtide.core.ops import health
 from ebbtide.core.runtime import Runtime
 from ebbtide.errors import EbbtideError
 from ebbtide.local.stack import ServiceStatus, Stack

@@ -7,19 +7,20 @@ from typing import Any, Self
 from uuid import UUID
 
 from ebbtide import connection
+from ebbtide.client.dispatcher import Dispatcher
 from ebbtide.client.maintaining import maintain_all
 from ebbtide.client.reindexing import reindex
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.session import Session
-from ebbtide.core import scopes, scrubbing
-from ebbtide.core.retraction import progress
-from ebbtide.core.runtime import Clock
+from ebbtide.core import scopes
+from ebbtide.core.retraction import progress, scrubbing
+from ebbtide.core.runtime import Clock, Runtime
 from ebbtide.domain.checks import Label, Name, as_id, checked
 from ebbtide.domain.receipt import ScrubReport
 from ebbtide.domain.records import Ref, ReindexReport
 from ebbtide.domain.report import Report
-from ebbtide.domain.retraction import Plan, State
+from ebbtide.domain.retraction import State
 from ebbtide.errors import InvalidInput
 
 
@@ -31,7 +32,8 @@ class Client:
     """
 
     def __init__(self, *, clock: Clock | None = None, **settings: Any) -> None:
-        self._session = Session(connection.resolve(**settings), clock)
+        resolved = connection.resolve(**settings)
+        self._session = Session(Runtime(resolved, clock), Dispatcher(resolved))
         atexit.register(self._session.close)
 
     def __enter__(self) -> Self:
@@ -88,5 +90,10 @@ class Client:
         """Change the embedder. With none named, finish a change under way, or else rebuild the index."""
         return reindex(self._session, embedder, embedder_url, abandon, timeout)
 
-    def _handle(self, row: Any) -> Retraction:
-        return Retraction(self._session, row.id, row.scope_id, Plan(**row.plan))
+    def _handle(self, row: progress.Planned) -> Retraction:
+        return Retraction(self._session, *row)
+
+
+def runtime_of(client: Client) -> Runtime:
+    """The client's stores, for the HTTP server. It is a function so that `Client` gains no public name."""
+    return client._session.runtime()

@@ -91,7 +91,7 @@ class EbbtideStore(BaseStore):
         scope.remember(
             text or op.key,
             key=op.key,
-            # Named outright, or a put that changed just an unsearched field would count as a repeat.
+            # Named outright, or a put that changed only an unsearched field would count as a repeat.
             supersedes=self._current(op.namespace, op.key),
             ttl=None if op.ttl is None else timedelta(minutes=op.ttl),
             metadata=_OURS | {"value": dict(op.value), "searched": bool(text), "ttl_minutes": op.ttl},

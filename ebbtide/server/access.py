@@ -12,9 +12,10 @@ from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 
 from ebbtide import Client, Scope
-from ebbtide.core import tokens
+from ebbtide.client.sync import runtime_of
+from ebbtide.core.ops import tokens
+from ebbtide.core.ops.tokens import Grant, Role
 from ebbtide.core.runtime import Runtime
-from ebbtide.core.tokens import Grant, Role
 from ebbtide.server.body import JsonRequest
 from ebbtide.server.problems import DOCUMENTED, Rejected
 
@@ -34,7 +35,7 @@ class Backend:
         self._waiting = threading.BoundedSemaphore(MAX_WAITING)
 
     def runtime(self) -> Runtime:
-        return self.client._session.runtime()
+        return runtime_of(self.client)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:

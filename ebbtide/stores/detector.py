@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ebbtide.domain.change import DUPLICATE_THRESHOLD, Score, Thresholds
+from ebbtide.domain.detection import DUPLICATE_THRESHOLD, Score, Thresholds
 from ebbtide.domain.wording import same_text
 from ebbtide.settings import Settings
 

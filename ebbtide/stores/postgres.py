@@ -1,9 +1,10 @@
 """Postgres: a bounded pool, a small query helper, and driver errors stripped of content."""
 
 import select
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.rows import namedtuple_row
@@ -12,7 +13,12 @@ from sqlalchemy.pool import QueuePool
 
 from ebbtide.errors import ConfigurationError, EbbtideError, Unavailable
 
-SCHEMA_REVISION = "0002"
+T = TypeVar("T")
+
+# Read from the file names, since Alembic is slow to import.
+SCHEMA_REVISION = max(
+    each.name[:4] for each in Path(__file__).parents[1].glob("models/migrations/versions/*.py")
+)
 
 # Every query is written for an index. Plans that were cached while a table was empty would
 # otherwise scan it whole as it grows, until the next ANALYZE.
@@ -24,7 +30,7 @@ _POOL_WAIT_S = 30
 
 
 class DatabaseError(EbbtideError):
-    """Postgres refused a statement. Its own message can quote the row, so just the code is passed on."""
+    """Postgres refused a statement. Its own message can quote the row, so only the code is passed on."""
 
     code = "database-error"
 
@@ -42,6 +48,10 @@ class Sql:
     def rows(self, query: str, /, **params: Any) -> list[Any]:
         """The result as named tuples."""
         return self.execute(query, **params).fetchall()
+
+    def records(self, type_: Callable[..., T], query: str, /, **params: Any) -> list[T]:
+        """The result as a type whose fields are the query's columns, in order."""
+        return [type_(*row) for row in self.rows(query, **params)]
 
     def row(self, query: str, /, **params: Any) -> Any:
         return self.execute(query, **params).fetchone()

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from ebbtide.client.scope import Scope
+from ebbtide.client.scope import Scope, opened
 from ebbtide.core.scopes import NO_SCOPE, View
 from ebbtide.errors import NotFound
 from ebbtide.transfer import archive
@@ -13,7 +13,7 @@ _PAGE = 200
 
 
 def _exported(name: str) -> str:
-    """A cache entry's value stays behind, so the entry matters just where something was made from it."""
+    """A cache entry's value stays behind, so the entry matters only where something was made from it."""
     return f"""({name}.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = {name}.id))
         AND ({name}.kind <> 'cache' OR EXISTS (SELECT FROM edge WHERE source_id = {name}.id))"""
 
@@ -48,7 +48,8 @@ ORDER BY p.id LIMIT {_PAGE}
 
 
 def records(scope: Scope) -> Generator[archive.Record, None, None]:
-    with scope._session.reading(scope._ref) as view, view.connection.transaction():
+    session, ref = opened(scope)
+    with session.reading(ref) as view, view.connection.transaction():
         if view.id == NO_SCOPE:
             raise NotFound("There is no such scope. `ebbtide scopes` lists them.")
         view.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core import writing
+from ebbtide.core.memories import write
 from ebbtide.core.scopes import View
 
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -26,7 +26,7 @@ class Identities:
     """
 
     def __init__(self, view: View, ids: Iterable[UUID]) -> None:
-        self._view, self._key = view, writing.mac_key(view)
+        self._view, self._key = view, write.mac_key(view)
         self._known: dict[UUID, Any] = {}
         self._banished: set[UUID] = set()
         self._look_up(list(ids))
@@ -36,9 +36,7 @@ class Identities:
         self._look_up(list(self._copies.values()))
 
     def copy_id(self, original: UUID) -> UUID:
-        return UUID(
-            bytes=writing.idempotency_mac(self._key, self._view, f"export:{original}")[:16], version=4
-        )
+        return UUID(bytes=write.idempotency_mac(self._key, self._view, f"export:{original}")[:16], version=4)
 
     def here(self, exported: UUID) -> UUID:
         """The id that it has, or will have, in this scope."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ebbtide.client.scope import Scope
+from ebbtide.client.scope import Scope, opened
 from ebbtide.client.session import Session
-from ebbtide.core import writing
+from ebbtide.core.memories import write
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain.draft import Draft
 from ebbtide.errors import InvalidInput, Refused
@@ -25,7 +25,7 @@ FROM memory m WHERE m.idempotency_mac = ANY(%(macs)s)
 
 
 def run(scope: Scope, path: Path, options: Options, *, dry_run: bool, progress: Progress) -> Report:
-    session, ref = scope._session, scope._ref
+    session, ref = opened(scope)
     with files.opened(path, options) as source:
         try:
             first = next(source.rows(), None)
@@ -58,7 +58,7 @@ class _Job:
         for batch in batches(self._drafts(report)):
             with self._session.reading(self._ref) as view:
                 for draft in _new(view, self._ref, batch, report):
-                    # A row may repeat another's key, and then just the first is written.
+                    # A row may repeat another's key, and then only the first is written.
                     report.existing += draft.idempotency_key in own_keys
                     report.created += draft.idempotency_key not in own_keys
                     own_keys.add(draft.idempotency_key)
@@ -73,7 +73,7 @@ class _Job:
         for batch in batches(self._drafts(report)):
             with self._session.changing(self._ref, create=True) as tx:
                 drafts = _new(tx, self._ref, batch, report)
-                outcomes = [written.outcome for written in writing.write(tx, drafts)]
+                outcomes = [written.outcome for written in write.write(tx, drafts)]
             report.created += outcomes.count("created")
             report.existing += outcomes.count("existing")
             progress(_done(report), _done(self._checked))
@@ -94,8 +94,8 @@ def _new(view: View, ref: ScopeRef, batch: list[tuple[int, Draft]], report: Repo
     """The drafts that are still to be written. The others are counted."""
     # Keys are bound to the scope's name, which a scope that was erased whole no longer has.
     view.name = ref if isinstance(ref, str) else view.name
-    key = writing.mac_key(view)
-    macs = [writing.idempotency_mac(key, view, draft.idempotency_key or "") for _, draft in batch]
+    key = write.mac_key(view)
+    macs = [write.idempotency_mac(key, view, draft.idempotency_key or "") for _, draft in batch]
     earlier: dict[bytes, Any] = dict(view.rows(_EARLIER, macs=macs))
     drafts = []
     for mac, (line, draft) in zip(macs, batch, strict=True):
@@ -110,7 +110,7 @@ def _new(view: View, ref: ScopeRef, batch: list[tuple[int, Draft]], report: Repo
                 report.erased += 1
             else:
                 if draft.supersedes:
-                    writing.require_sources(view, draft.supersedes, "memory to supersede")
+                    write.require_sources(view, draft.supersedes, "memory to supersede")
                 drafts.append(draft)
     return drafts
 
@@ -118,7 +118,7 @@ def _new(view: View, ref: ScopeRef, batch: list[tuple[int, Draft]], report: Repo
 def _rests_on_erased(view: View, draft: Draft) -> bool:
     try:
         if draft.sources:
-            writing.require_sources(view, draft.sources)
+            write.require_sources(view, draft.sources)
     except Refused:
         return True
     return False

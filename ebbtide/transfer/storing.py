@@ -4,7 +4,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core import states, supersession, writing
+from ebbtide.core.memories import states, versions, write
 from ebbtide.core.scopes import View
 from ebbtide.domain.draft import Draft
 from ebbtide.transfer.archive import Event, Memory, Proposal, Tombstone
@@ -50,7 +50,7 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
     if isinstance(record, Proposal):
         _proposal(tx, record)
         return
-    seq = writing.reserve(tx, 1)[0]
+    seq = write.reserve(tx, 1)[0]
     session, key = (record.session, record.key) if isinstance(record, Memory) else (None, None)
     around = tx.row(_SURROUNDINGS, roots=record.roots, session=session, key=key, earlier=earlier_seq)
     roots = [*around.roots, seq] if record.id in record.roots or not around.roots else around.roots
@@ -62,7 +62,7 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
         return
     _memory(tx, record, seq, roots=roots, thread=(around.thread or seq) if session else 0)
     if key is not None and around.rival and record.status != "closed":
-        supersession.place_under_key(tx, record.id, key)
+        versions.place_under_key(tx, record.id, key)
 
 
 def _memory(tx: View, record: Memory, seq: int, **columns: Any) -> None:
@@ -72,7 +72,7 @@ def _memory(tx: View, record: Memory, seq: int, **columns: Any) -> None:
         sources=tuple(dict.fromkeys(record.sources)),
         detect="detect" in record.pending,
     )
-    writing.insert(tx, draft, record.id, seq, **columns)
+    write.insert(tx, draft, record.id, seq, **columns)
     state = record.model_dump(include=_STATE | _LIVE_STATE)
     states.change(tx, [record.id], "imported", "export", **state, group_id=record.group)
     if record.recalls and record.recalled_at:

@@ -12,7 +12,9 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from ebbtide.activities.common import touched
-from ebbtide.core import audit, failures, restoring
+from ebbtide.core import failures
+from ebbtide.core.ops import audit
+from ebbtide.core.retraction import ledger_replay
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import reading
 from ebbtide.errors import EbbtideError
@@ -64,7 +66,7 @@ class _Attempt(ActivityInboundInterceptor):
     async def _audited(self, input: ExecuteActivityInput) -> Any:
         started = time.monotonic()
         try:
-            await asyncio.to_thread(restoring.catch_up, self._rt)
+            await asyncio.to_thread(ledger_replay.catch_up, self._rt)
             result = await self.next.execute_activity(input)
         except Exception as error:
             code = failures.code_of(error)

@@ -10,7 +10,8 @@ from prometheus_client.registry import Collector
 from temporalio import activity
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from ebbtide.core import failures, health
+from ebbtide.core import failures
+from ebbtide.core.ops import health
 from ebbtide.core.runtime import Runtime
 from ebbtide.errors import EbbtideError
 

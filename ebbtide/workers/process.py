@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
-from ebbtide.core import spaces
+from ebbtide.core.index import spaces
 from ebbtide.core.runtime import Runtime
 from ebbtide.errors import EbbtideError
 from ebbtide.settings import Settings

@@ -27,7 +27,7 @@ async def wake_writes(client: Client, queue: str, lane: Lane) -> None:
 
 
 async def start_retraction(client: Client, queue: str, saga: Saga, *, wake: bool) -> None:
-    """Make sure that the saga runs. Wake it just when there is news, since each signal grows its history."""
+    """Make sure that the saga runs. Wake it only when there is news, since each signal grows its history."""
     await client.start_workflow(
         "retract",
         saga,

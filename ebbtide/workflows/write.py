@@ -1,4 +1,4 @@
-"""Drains one lane of the outbox. `remember` has already made each write durable, and just wakes this."""
+"""Drains one lane of the outbox. `remember` has already made each write durable, and only wakes this."""
 
 from collections import Counter
 from contextlib import suppress

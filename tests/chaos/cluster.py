@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from ebbtide import connection
-from ebbtide.core import spaces
+from ebbtide.core.index import spaces
 from ebbtide.core.runtime import Runtime
 from ebbtide.local.processes import end
 from ebbtide.local.stack import Stack

@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import contextmanager, suppress
 
 import ebbtide
-from ebbtide.core import audit
+from ebbtide.core.ops import audit
 from tests.chaos import checker, inspection, sabotage
 from tests.chaos.cluster import STORES, Cluster
 from tests.chaos.workload import Workload

@@ -53,7 +53,7 @@ def test_an_unexpected_exception_shows_its_place_and_no_content(run, monkeypatch
     def fail(tx, drafts):
         raise RuntimeError(drafts[0].text)
 
-    monkeypatch.setattr("ebbtide.core.writing.write", fail)
+    monkeypatch.setattr("ebbtide.core.memories.write.write", fail)
     result = run.attempt("remember", "my-secret")
 
     assert result.code == 1 and re.search(r"RuntimeError at ebbtide/\S+\.py:\d+", result.err)

@@ -50,7 +50,7 @@ def night(memory, **options):
     for run in STEPS.values():
         for counts in run(Visit(rt, scope_id, findings.at, **options)):
             findings.withheld += counts.get("withheld", 0)
-    agenda.rest(rt, scope_id, findings.at)
+    agenda.schedule_next(rt, scope_id, findings.at)
     with rt.db.connect() as sql:
         findings.gather(sql, mark, scope_id)
     return findings.report(None, dry_run=False)

@@ -67,7 +67,7 @@ def test_a_change_made_during_the_night_keeps_the_scope_due(shared, memory, cloc
     assert due_at(shared, memory) is None
 
     change(memory, fact)
-    agenda.rest(shared.rt, UUID(memory.id), clock.now)
+    agenda.schedule_next(shared.rt, UUID(memory.id), clock.now)
 
     assert due_at(shared, memory) <= clock.now
 

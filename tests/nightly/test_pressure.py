@@ -1,7 +1,8 @@
 from datetime import timedelta
 from uuid import UUID
 
-from ebbtide.core import draining, drift
+from ebbtide.core import write_queue
+from ebbtide.core.index import drift
 from ebbtide.core.nightly import pressure
 from tests.nightly.support import facts, night, reasons, say, summaries, tiers
 
@@ -121,6 +122,6 @@ def test_what_an_import_demotes_before_indexing_it_is_indexed_once_on_its_new_sh
 
     assert pressure.relieve_after_write(installation.rt, UUID(memory.id)) == 4
 
-    assert draining.drain(installation.rt, [UUID(memory.id)]) == {"indexed": 6}
+    assert write_queue.drain(installation.rt, [UUID(memory.id)]) == {"indexed": 6}
     assert len(memory.recall("locker", k=6, depth="hot", min_score=0)) == 2
     assert drift.repair_next_page(installation.rt) == 0

@@ -4,7 +4,7 @@ from uuid import UUID
 import pytest
 
 import ebbtide
-from ebbtide.core import spaces
+from ebbtide.core.index import spaces
 from ebbtide.stores.ledger import Erasure
 from tests.nightly.support import REMARKS, due_at, facts, night, reasons, say, sink, summaries
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ebbtide
-from ebbtide.domain import gist, salience
-from ebbtide.domain.decay import freshness
+from ebbtide.core.nightly.rules import gist, salience
+from ebbtide.core.nightly.rules.decay import freshness
 from ebbtide.domain.policy import Policies
 from ebbtide.domain.records import Kind
 

@@ -108,8 +108,8 @@ def test_a_changed_policy_file_makes_every_scope_due(install, tmp_path):
     def due_under(pattern):
         policy.write_text(f'[scopes."{pattern}"]\nhot_cap = 1')
         rt = installation.new_client(policy_file=policy)._session.runtime()
-        agenda.rest(rt, UUID(memory.id), now)
-        agenda.call_up(rt, now)
+        agenda.schedule_next(rt, UUID(memory.id), now)
+        agenda.mark_due(rt, now)
         return len(agenda.page(rt, None, 10, failed=False))
 
     assert [due_under(each) for each in ("team:*", "team:*", "user:*")] == [1, 0, 1]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ebbtide
-from ebbtide.core import indexing, spaces
+from ebbtide.core.index import indexing, spaces
 from ebbtide.core.recall import search
 from ebbtide.domain.checks import as_id
 from ebbtide.stores.vectors import Point

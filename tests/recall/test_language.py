@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.domain import dates, question
+from ebbtide.core.recall.rules import dates, question
 from ebbtide.domain.terms import analyse, keywords
 
 NOW = datetime(2024, 6, 15, 12, tzinfo=UTC)

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ebbtide.core import scopes, states, supersession
+from ebbtide.core import scopes
+from ebbtide.core.memories import states, versions
 from ebbtide.domain.checks import as_id
 
 pytestmark = pytest.mark.usefixtures("either_way")
@@ -73,7 +74,7 @@ def test_the_newer_of_two_contested_claims_comes_first(shared, memory):
     memory.settle()
     assert memory.recall("where do I work?")[0].id == old.id
     with scopes.locked(shared.rt, memory._ref) as tx:
-        supersession.contest(tx, as_id(old), as_id(new), "unsure")
+        versions.contest(tx, as_id(old), as_id(new), "unsure")
     hits = memory.recall("where do I work?")
     assert [hit.id for hit in hits] == [new.id, old.id]
     assert hits.as_prompt().count("contested") == 2

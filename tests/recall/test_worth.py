@@ -1,6 +1,6 @@
 """What a conversation says about the worth of its turns."""
 
-from ebbtide.core import keywords, spaces
+from ebbtide.core.index import keywords, spaces
 from ebbtide.domain.checks import as_id
 
 

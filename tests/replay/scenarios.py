@@ -8,7 +8,7 @@ from temporalio import activity
 from temporalio.worker import ActivityInboundInterceptor, Interceptor
 
 import ebbtide
-from ebbtide.core import outbox, spaces
+from ebbtide.core.index import outbox, spaces
 from ebbtide.core.retraction import progress
 from ebbtide.workflows.messages import Reindex, Sweep
 from ebbtide.workflows.night_messages import Night

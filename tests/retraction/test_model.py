@@ -20,8 +20,8 @@ from hypothesis.stateful import (
 )
 
 import ebbtide
-from ebbtide.core import draining
-from ebbtide.core.outbox import Entry
+from ebbtide.core import write_queue
+from ebbtide.core.index.outbox import Entry
 from ebbtide.core.retraction import erasing, progress, receipts
 from tests.retraction.reference import Node, Reference
 
@@ -130,7 +130,7 @@ class Machine(RuleBasedStateMachine):
         for row in self.queued():
             name, known = str(row.memory_id), set(self.model.nodes)
             sources = self.model.sources_to_regenerate_from(name)
-            outcome = draining.attempt(self.rt, Entry(*row))
+            outcome = write_queue.attempt(self.rt, Entry(*row))
             made = [each for each in self.memory.list() if each.id not in known]
             assert (outcome == "postponed") == (sources is None)
             assert [each.sources for each in made] == ([sources] if sources else [])

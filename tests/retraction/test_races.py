@@ -7,7 +7,9 @@ from uuid import UUID, uuid4
 import pytest
 
 import ebbtide
-from ebbtide.core import drift, mirror, scopes, writing
+from ebbtide.core import scopes
+from ebbtide.core.index import drift, mirror
+from ebbtide.core.memories import write
 from ebbtide.core.retraction import holds
 from ebbtide.domain.draft import Draft
 from ebbtide.stores.vectors import Point
@@ -29,7 +31,7 @@ def await_blocked(rig):
 
 def test_a_derived_write_that_commits_before_the_hold_is_held(rig, scene, beside):
     with scopes.locked(rig.rt, scene.name) as tx:
-        [written] = writing.write(tx, [Draft(text="Just in time", sources=[scene.child.id])])
+        [written] = write.write(tx, [Draft(text="Just in time", sources=[scene.child.id])])
         retracting = beside(scene.memory.retract, scene.said)
         await_blocked(rig)
 

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import httpx
 
-from ebbtide.core import tokens
+from ebbtide.core.ops import tokens
 from ebbtide.server import app, process
 from tests.support.installation import eventually
 

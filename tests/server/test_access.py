@@ -3,7 +3,7 @@ from uuid import uuid4
 
 import pytest
 
-from ebbtide.core import tokens
+from ebbtide.core.ops import tokens
 from ebbtide.errors import InvalidInput, Refused
 from ebbtide.models import metadata
 from ebbtide.server.app import build

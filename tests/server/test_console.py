@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ebbtide.core import tokens
+from ebbtide.core.ops import tokens
 
 pytestmark = pytest.mark.browser
 

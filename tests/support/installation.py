@@ -13,7 +13,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 
 import ebbtide
-from ebbtide.core import spaces
+from ebbtide.core.index import spaces
 from ebbtide.core.runtime import Runtime
 from ebbtide.settings import Settings
 from ebbtide.stores import temporal

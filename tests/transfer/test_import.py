@@ -77,9 +77,9 @@ def test_a_bad_row_after_many_good_ones_is_named_and_nothing_is_written(run, bad
 
 def test_an_interrupted_import_goes_on_where_it_stopped(run, monkeypatch):
     from ebbtide import Unavailable
-    from ebbtide.core import writing
+    from ebbtide.core.memories import write
 
-    def fail_after_one_batch(tx, drafts, write=writing.write):
+    def fail_after_one_batch(tx, drafts, write=write.write):
         if tx.last_seq:
             raise Unavailable("Postgres")
         return write(tx, drafts)
@@ -87,7 +87,7 @@ def test_an_interrupted_import_goes_on_where_it_stopped(run, monkeypatch):
     rows = jsonl({"text": "a", "kind": "task"}, {"text": "b", "kind": "task"})
     with monkeypatch.context() as patch:
         patch.setattr("ebbtide.transfer.report.BATCH", 1)
-        patch.setattr(writing, "write", fail_after_one_batch)
+        patch.setattr(write, "write", fail_after_one_batch)
         assert "Postgres" in run.error("import", "-", stdin=rows)
     assert texts(run) == ["a"]
 

@@ -17,7 +17,7 @@ from psycopg.conninfo import make_conninfo
 
 import ebbtide
 from ebbtide.cli.demo import application
-from ebbtide.core import spaces
+from ebbtide.core.index import spaces
 from ebbtide.core.runtime import Runtime
 from ebbtide.settings import Settings
 from ebbtide.stores import temporal

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from uuid import UUID
 
-from ebbtide.core import writing
+from ebbtide.core.memories import write
 from ebbtide.core.nightly import extracting, pressure, pruning, retention, tasks
 from ebbtide.core.nightly.visit import too_old
 from ebbtide.core.runtime import Runtime
@@ -19,7 +19,7 @@ UNION SELECT scope_id FROM wanted UNION SELECT scope_id FROM nightly_failure
 """
 
 
-def call_up(rt: Runtime, now: datetime) -> None:
+def mark_due(rt: Runtime, now: datetime) -> None:
     """Mark the scopes whose time has come, and all of them if the policy file has changed."""
     with rt.db.connect() as sql:
         version = _new_policy_version(rt, sql)
@@ -56,7 +56,7 @@ def forecast(rt: Runtime, now: datetime, *, failed: bool) -> list[UUID]:
         return sql.column(f"{_COME_DUE} UNION SELECT id FROM scope WHERE due_at = 'epoch'", now=now)
 
 
-def rest(rt: Runtime, scope_id: UUID, now: datetime) -> None:
+def schedule_next(rt: Runtime, scope_id: UUID, now: datetime) -> None:
     """Set when the scope next has work.
 
     It is read off the scope's state under the lock, so a change made during the night is seen here,
@@ -85,5 +85,5 @@ def _work_waits(view: View) -> bool:
 
 
 def _new_policy_version(rt: Runtime, sql: Sql) -> str | None:
-    version = rt.policies.fingerprint(writing.mac_key(sql))
+    version = rt.policies.fingerprint(write.mac_key(sql))
     return None if version == sql.value("SELECT policy_version FROM installation") else version

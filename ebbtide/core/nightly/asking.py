@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from ebbtide.domain import claims, summaries
+from ebbtide.core.nightly.rules import claims, summaries
 from ebbtide.domain.records import Memory
 from ebbtide.errors import Unavailable
 from ebbtide.stores.language_model import LanguageModel, UnusableReply

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from ebbtide.core.nightly import asking, extracting
+from ebbtide.core.nightly.rules import summaries
 from ebbtide.core.runtime import Runtime
-from ebbtide.domain import claims, summaries
 from ebbtide.domain.extensions import Strategy
 from ebbtide.domain.records import Memory
+from ebbtide.domain.strategies import DECISIONS, EXTRACTION, SUMMARY
 
 
 def summary(rt: Runtime, episodes: Sequence[Memory]) -> dict[str, Any] | None:
@@ -28,7 +29,7 @@ def decisions(notes: Sequence[Memory]) -> dict[str, Any] | None:
 
 def strategies(rt: Runtime) -> dict[str, Strategy]:
     return {
-        summaries.SUMMARY: quoted_summary,
-        summaries.DECISIONS: decisions,
-        claims.EXTRACTION: partial(extracting.read_again, rt),
+        SUMMARY: quoted_summary,
+        DECISIONS: decisions,
+        EXTRACTION: partial(extracting.read_again, rt),
     }

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core import proposals, reading, states, writing
+from ebbtide.core.memories import proposals, read, states, write
 from ebbtide.core.nightly import asking
+from ebbtide.core.nightly.rules import claims
+from ebbtide.core.nightly.rules.summaries import Sentence
 from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
-from ebbtide.domain import claims
 from ebbtide.domain.checks import validated
 from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import Memory
-from ebbtide.domain.summaries import Sentence
+from ebbtide.domain.strategies import EXTRACTION, MODEL_INFERRED
 from ebbtide.errors import Unavailable
 from ebbtide.stores.language_model import UnusableReply
 
@@ -99,7 +100,7 @@ def _list_new_episodes(visit: Visit) -> bool:
 
 
 def _inputs(view: View, seqs: list[int]) -> dict[int, Memory]:
-    return reading.select(view, _INPUTS, seqs=seqs, too_old=too_old(view))
+    return read.select(view, _INPUTS, seqs=seqs, too_old=too_old(view))
 
 
 def _conclude(
@@ -142,12 +143,12 @@ def _publish(tx: View, kind: str, claim: Sentence, shown: list[Memory], model: s
         "kind": kind,
         # It descends from all that the model was shown, whatever the model cites.
         "sources": shown,
-        "strategy": claims.EXTRACTION,
+        "strategy": EXTRACTION,
         "at": max(each.valid_from for each in cited),
         "confidence": min(CONFIDENCE, max(each.confidence for each in cited)),
         "metadata": {"sentences": [{"text": claim.text, "sources": claim.sources}], "model": model},
     }
-    memory_id = writing.write(tx, [validated(Draft, arguments)])[0].id
+    memory_id = write.write(tx, [validated(Draft, arguments)])[0].id
     states.record(tx, [memory_id], "extracted", kind, {"cites": claim.sources})
     if kind == "preference":
-        proposals.propose(tx, "review", memory_id, claims.MODEL_INFERRED)
+        proposals.propose(tx, "review", memory_id, MODEL_INFERRED)

@@ -5,10 +5,11 @@ A retraction takes a whole group, so this joins only statements that differ in n
 
 from typing import Any
 
-from ebbtide.core import duplicates, keywords
+from ebbtide.core.index import keywords
+from ebbtide.core.memories import duplicates
+from ebbtide.core.nightly.rules import gist
 from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.scopes import View
-from ebbtide.domain import gist
 
 _FACTS_PER_PAGE = 100
 _MAX_CANDIDATES = 50

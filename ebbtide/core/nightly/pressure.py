@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core import states
-from ebbtide.core.nightly.summarizing import IS_SUMMARY
+from ebbtide.core.memories import states
+from ebbtide.core.memories.read import made_by
+from ebbtide.core.nightly.rules import salience
+from ebbtide.core.nightly.rules.salience import Standing
 from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, reading
-from ebbtide.domain import salience
-from ebbtide.domain.salience import Standing
+from ebbtide.domain.shelves import CLOSED, HOT, WARM
+from ebbtide.domain.strategies import SUMMARY
 
 _MOVES_PER_PAGE = 1_000
 _MAX_EXCESS_WHILE_INDEXING = 5_000
 _BELOW = {"hot": "warm", "warm": "cold"}
-_SHELF = {"hot": 0, "warm": 1}
+_SHELF = {"hot": HOT, "warm": WARM}
 
 _MOVABLE = "NOT m.pinned AND m.importance < %(protected)s AND m.kind <> 'constraint'"
 _STANDINGS = f"""
@@ -23,7 +25,7 @@ SELECT m.id, m.seq, m.kind, m.status, m.group_id, m.importance, m.confidence, k.
     m.strategy IS NULL AND NOT k.asks AND (
         SELECT lower(left(text, 500)) ~ %(asked)s FROM content
         WHERE scope_id = %(scope)s AND seq = m.seq) AS asked,
-    {IS_SUMMARY.format("m")} AS summary, m.stale,
+    {made_by("m", SUMMARY)} AS summary, m.stale,
     coalesce((SELECT recalls FROM usage WHERE memory_id = m.id), 0) AS recalls,
     m.helped, m.misled, m.confirmed_at, m.valid_to
 FROM visible m, LATERAL (SELECT * FROM keyword WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) k
@@ -83,7 +85,7 @@ def _hot_exceeds(view: View, limit: int) -> bool:
     """At most one short count in an index, since this follows every batch of writes."""
     return view.last_seq > limit and bool(
         view.value(
-            "SELECT true FROM memory WHERE scope_id = %(scope)s AND shelf = 0 OFFSET %(limit)s LIMIT 1",
+            f"SELECT true FROM memory WHERE scope_id = %(scope)s AND shelf = {HOT} OFFSET %(limit)s LIMIT 1",
             limit=limit,
         )
     )
@@ -124,7 +126,7 @@ def _balance(visit: Visit, tier: str, wanted: Sequence[UUID]) -> Pages:
 
 def _in(tier: str) -> str:
     """Closed memories lie on a shelf of their own, and are the first to give up their tier."""
-    return f"m.shelf IN ({_SHELF[tier]}, 3) AND m.tier = '{tier}'"
+    return f"m.shelf IN ({_SHELF[tier]}, {CLOSED}) AND m.tier = '{tier}'"
 
 
 def _census(view: View, tier: str) -> tuple[int, int]:

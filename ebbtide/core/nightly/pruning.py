@@ -5,15 +5,17 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core import erasure, mirror, states
+from ebbtide.core.index import mirror
+from ebbtide.core.memories import states, tombstones
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit
 from ebbtide.core.scopes import View
+from ebbtide.domain.shelves import DELETED
 from ebbtide.stores.ledger import Erasure
 
 # For this long after a cache entry is erased, `why` can still say what became of it.
 _CACHE_TOMBSTONE_LIFE = timedelta(days=1)
 
-_DELETED = "FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = 4"
+_DELETED = f"FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = {DELETED}"
 # No one decided on these one by one, so a wrong policy, lifetime or clock could have taken any number.
 _RIPE = f"""
 SELECT m.id, r.reason,
@@ -81,7 +83,7 @@ def _erase(visit: Visit, tx: View, rows: list[Any]) -> None:
     for row in rows:
         by_reason[row.reason].append(row.id)
     for reason, ids in by_reason.items():
-        states.enqueue(tx, erasure.erase(tx, ids, reason), "index")
+        states.enqueue(tx, tombstones.erase(tx, ids, reason), "index")
         if not visit.rehearsal:
             # Before the commit: after a crash between the two, the ledger's replay finishes the erasure.
             visit.rt.ledger.append(Erasure(tx.id, reason, ids))
@@ -92,7 +94,7 @@ def _clear_cache(visit: Visit) -> Pages:
         with visit.locked() as tx:
             expired = tx.column(f"SELECT m.id {_ENTRIES} AND m.expires_at <= %(now)s LIMIT {PAGE}")
             if expired:
-                states.enqueue(tx, erasure.erase(tx, expired, "cache-expired"), "index")
+                states.enqueue(tx, tombstones.erase(tx, expired, "cache-expired"), "index")
             spent = tx.column(
                 f"""SELECT m.id {_SPENT_ENTRIES} AND {_SPENT_AT} <= %(now)s
                     AND NOT EXISTS (SELECT FROM outbox WHERE memory_id = m.id OFFSET 0) LIMIT {PAGE}""",

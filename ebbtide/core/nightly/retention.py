@@ -3,10 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from ebbtide.core import changes, proposals
+from ebbtide.core.memories import edit, proposals
+from ebbtide.core.memories.read import LIVE, made_by
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
-from ebbtide.core.reading import LIVE
 from ebbtide.core.scopes import View
+from ebbtide.domain.shelves import CLOSED, COLD, DELETED
+from ebbtide.domain.strategies import DECISIONS, EXTRACTION, SUMMARY
 
 # A queue that no one could read would protect nothing. More follow as these are decided.
 _MAX_OPEN_NOISE_PROPOSALS = 100
@@ -16,22 +18,25 @@ _UNUSED = """{0}.tier = 'cold' AND NOT {0}.pinned AND {0}.helped = 0
     AND NOT EXISTS (SELECT FROM usage WHERE memory_id = {0}.id OFFSET 0)"""
 # Retention starts no earlier than the write, or old history would be noise on the night of its import.
 _RIPE_AT = "greatest(m.created_at, m.confirmed_at, m.valid_to) + %(retention)s"
-# The night's own texts stand in for the inputs that they do not quote.
-_DEPENDED_ON = """EXISTS (
+# A source of a live memory is not noise. The night names whole days of episodes as sources, so its memories
+# protect only the episodes that they quote. Otherwise no summarized episode could ever be removed.
+_DEPENDED_ON = f"""EXISTS (
     SELECT FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) d
     WHERE e.source_id = m.id AND d.erased_at IS NULL AND d.deleted_at IS NULL
       AND (d.expires_at IS NULL OR d.expires_at > %(now)s)
-      AND (d.strategy IS NULL OR d.strategy !~ '^ebbtide[.](summary|decisions|extraction)@'
+      AND (NOT {made_by("d", SUMMARY, DECISIONS, EXTRACTION)}
            OR (d.status = 'active' AND (
           SELECT coalesce(meta -> 'sentences' @> jsonb_build_array(
               jsonb_build_object('sources', jsonb_build_array(m.id))), true)
           FROM content WHERE scope_id = %(scope)s AND seq = d.seq))) OFFSET 0)"""
-_COLD = f"m.shelf IN (2, 3) AND m.tier = 'cold' AND {LIVE}"
+_COLD = f"m.shelf IN ({COLD}, {CLOSED}) AND m.tier = 'cold' AND {LIVE}"
 _NOISE = f"{_COLD} AND {_RIPE_AT} <= %(now)s AND {_UNUSED.format('m')} AND NOT {_DEPENDED_ON}"
 
 _OF_SCOPE = "FROM visible m WHERE m.scope_id = %(scope)s AND"
 _EXPIRING = f"{_OF_SCOPE} m.expires_at IS NOT NULL AND m.deleted_at IS NULL AND m.kind <> 'cache'"
-_AGEING = f"{_OF_SCOPE} %(too_old)s::timestamptz IS NOT NULL AND m.shelf < 4 AND m.kind <> 'constraint'"
+_AGEING = (
+    f"{_OF_SCOPE} %(too_old)s::timestamptz IS NOT NULL AND m.shelf < {DELETED} AND m.kind <> 'constraint'"
+)
 _RULES = {
     "expired": f"{_EXPIRING} AND m.expires_at <= %(now)s",
     "max-age": f"{_AGEING} AND m.valid_from <= %(too_old)s",
@@ -46,13 +51,13 @@ _PREFERENCES = f"{_OF_SCOPE} m.kind = 'preference' AND m.status = 'active' AND {
 # Approving takes a whole group, so one proposal stands for it, and only if every member is unused.
 _QUESTIONS = {
     ("forget", "noise"): f"""{_OF_SCOPE} m.kind IN ('semantic', 'procedural', 'preference') AND {_NOISE}
-        AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < 4
+        AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < {DELETED}
                           AND (o.seq > m.seq OR NOT ({_UNUSED.format("o")})) OFFSET 0)
         AND {_UNASKED.format("forget")} ORDER BY m.seq
         LIMIT greatest(0, {_MAX_OPEN_NOISE_PROPOSALS} - (
             SELECT count(*) FROM proposal WHERE {_OPEN_NOISE}))""",
     ("review", "due-for-review"): f"""{_PREFERENCES} AND m.confirmed_at + %(review)s <= %(now)s
-        AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < 4
+        AND NOT EXISTS (SELECT FROM memory o WHERE o.group_id = m.group_id AND o.shelf < {DELETED}
                           AND (o.confirmed_at, o.seq) > (m.confirmed_at, m.seq) OFFSET 0)
         AND {_UNASKED.format("review")} ORDER BY m.seq LIMIT {PAGE}""",
 }
@@ -66,7 +71,7 @@ def run(visit: Visit) -> Pages:
                 ids = tx.column(f"SELECT m.id {rule} LIMIT {PAGE}", **_figures(tx))
                 if not ids:
                     break
-                changes.soft_delete(tx, ids, reason)
+                edit.soft_delete(tx, ids, reason)
             yield {"deleted": len(ids)}
     with visit.locked() as tx:
         used_since = tx.column(

@@ -5,12 +5,13 @@ from collections import defaultdict
 from datetime import timedelta
 from typing import Any
 
-from ebbtide.core import reading
-from ebbtide.core.reading import LIVE
+from ebbtide.core.memories import read
+from ebbtide.core.memories.read import LIVE
+from ebbtide.core.nightly.rules import salience
+from ebbtide.core.nightly.rules.decay import freshness
 from ebbtide.core.scopes import View
-from ebbtide.domain import salience
-from ebbtide.domain.decay import freshness
 from ebbtide.domain.report import Finding, Growth, Review
+from ebbtide.domain.shelves import CLOSED, DELETED
 
 _MAX_FINDINGS = 50
 _OFTEN = 3
@@ -37,7 +38,7 @@ def review(view: View) -> Review:
     census: dict[str, dict[str, int]] = defaultdict(dict, hot={}, warm={}, cold={})
     for row in view.rows(
         f"""SELECT tier, kind, count(*) AS many FROM visible m
-            WHERE m.scope_id = %(scope)s AND m.shelf < 4 AND {LIVE} GROUP BY 1, 2 ORDER BY 2"""
+            WHERE m.scope_id = %(scope)s AND m.shelf < {DELETED} AND {LIVE} GROUP BY 1, 2 ORDER BY 2"""
     ):
         census[row.tier][row.kind] = row.many
     return Review(
@@ -59,11 +60,11 @@ def _findings(view: View, condition: str, **params: Any) -> list[Finding]:
     rows = view.rows(
         f"""SELECT m.id, coalesce(u.recalls, 0) AS recalls FROM visible m LEFT JOIN LATERAL (
                 SELECT * FROM usage WHERE memory_id = m.id OFFSET 0) u ON true
-            WHERE m.scope_id = %(scope)s AND m.shelf < 3 AND m.status = 'active' AND {LIVE}
+            WHERE m.scope_id = %(scope)s AND m.shelf < {CLOSED} AND m.status = 'active' AND {LIVE}
               AND {condition}, m.seq LIMIT {_MAX_FINDINGS}""",
         **params,
     )
-    found = reading.by_ids(view, [row.id for row in rows])
+    found = read.by_ids(view, [row.id for row in rows])
     return [
         Finding(
             memory,

@@ -8,18 +8,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core import reading, states, writing
+from ebbtide.core.memories import read, states, write
 from ebbtide.core.nightly import composing
+from ebbtide.core.nightly.rules import topics
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
 from ebbtide.core.scopes import View
-from ebbtide.domain import topics
 from ebbtide.domain.checks import validated
 from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import Memory
-from ebbtide.domain.summaries import SUMMARY
+from ebbtide.domain.strategies import SUMMARY
 from ebbtide.errors import Unavailable
-
-IS_SUMMARY = "coalesce(starts_with({0}.strategy, 'ebbtide.summary@'), false)"
 
 _NEIGHBOURS = 200
 # This many late episodes get a summary of their own. Fewer join an earlier one.
@@ -35,7 +33,7 @@ FROM visible m, LATERAL (
         WHERE s.status = 'active' AND NOT s.stale AND s.deleted_at IS NULL
           AND EXISTS (SELECT FROM visible WHERE id = s.id)))[1] AS current
     FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) s
-    WHERE e.source_id = m.id AND {IS_SUMMARY.format("s")}) s
+    WHERE e.source_id = m.id AND {read.made_by("s", SUMMARY)}) s
 WHERE m.id = ANY(%(ids)s) AND m.turn IS NOT NULL AND m.roots = ARRAY[m.seq] AND m.status = 'active'
   AND m.deleted_at IS NULL AND m.expires_at IS NULL
   AND (m.valid_from > %(too_old)s OR %(too_old)s::timestamptz IS NULL)
@@ -151,7 +149,7 @@ def _plan(view: View, rows: list[Any]) -> list[_Plan]:
         replaces = None if home is None else list(earlier)[home]
         inputs = [rows[place] for place in sorted(part + (earlier.pop(replaces) if replaces else []))]
         if len({row.said for row in inputs}) > 1:
-            found = reading.by_ids(view, [row.id for row in inputs])
+            found = read.by_ids(view, [row.id for row in inputs])
             plans.append(_Plan(inputs, [found[row.id] for row in inputs if row.id in found], replaces))
     return plans
 
@@ -168,6 +166,6 @@ def _publish(tx: View, plan: _Plan, day: datetime, arguments: dict[str, Any]) ->
         "at": max(each.valid_from for each in plan.episodes),
         "idempotency_key": f"{SUMMARY}/{day.date()}/{inputs}",
     }
-    written = writing.write(tx, [validated(Draft, arguments | fixed)], authority="late-episodes")[0]
+    written = write.write(tx, [validated(Draft, arguments | fixed)], authority="late-episodes")[0]
     reason = "late-episodes" if plan.replaces else "session" if session else "day"
     states.record(tx, [written.id], "summarized", reason, {"sources": len(plan.rows)})

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from ebbtide.core import reading, states, writing
+from ebbtide.core.memories import read, states, write
 from ebbtide.core.nightly import composing
 from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.scopes import View
 from ebbtide.domain.checks import validated
 from ebbtide.domain.draft import Draft
-from ebbtide.domain.summaries import DECISIONS
+from ebbtide.domain.shelves import CLOSED
+from ebbtide.domain.strategies import DECISIONS
 
 _MAX_NOTES = 200
 _TASKS_PER_PAGE = 20
 
 # A task that a newer version replaced was not finished, even once that version is erased ('spliced').
 FINISHED = f"""
-FROM visible m WHERE m.scope_id = %(scope)s AND m.kind = 'task' AND m.shelf = 3 AND m.superseded_by IS NULL
+FROM visible m WHERE m.scope_id = %(scope)s AND m.kind = 'task' AND m.shelf = {CLOSED} AND m.superseded_by IS NULL
   AND {STAYING} AND NOT EXISTS (
     SELECT FROM event WHERE memory_id = m.id AND action IN ('reduced', 'spliced') OFFSET 0)
 """
@@ -47,7 +48,7 @@ def run(visit: Visit) -> Pages:
 
 
 def _reduce(tx: View, task: Any) -> bool:
-    notes = reading.select(
+    notes = read.select(
         tx,
         _NOTES,
         id=task.id,
@@ -63,7 +64,7 @@ def _reduce(tx: View, task: Any) -> bool:
         return False
     quoted = [source for each in arguments["metadata"]["sentences"] for source in each["sources"]]
     fixed = {"sources": [task.id, *quoted], "strategy": DECISIONS, "at": task.valid_to}
-    written = writing.write(tx, [validated(Draft, arguments | fixed)])[0]
+    written = write.write(tx, [validated(Draft, arguments | fixed)])[0]
     states.record(tx, [written.id], "summarized", "task-finished", {"task": task.id})
     states.record(tx, [task.id], "reduced", "task-finished", {"to": written.id})
     return True

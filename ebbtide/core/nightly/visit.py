@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ebbtide.core import scopes
-from ebbtide.core.reading import LIVE
+from ebbtide.core.memories.read import LIVE
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
 

@@ -6,11 +6,13 @@ from datetime import timedelta
 
 import numpy as np
 
-from ebbtide.core import keywords
-from ebbtide.core.recall.request import HOT, WARM, Reach
+from ebbtide.core.index import keywords
+from ebbtide.core.recall.request import Reach
+from ebbtide.core.recall.rules import dates, ranking
 from ebbtide.core.runtime import Space
 from ebbtide.core.scopes import View
-from ebbtide.domain import dates, ranking, terms
+from ebbtide.domain import terms
+from ebbtide.domain.shelves import HOT, WARM
 from ebbtide.errors import ConfigurationError
 from ebbtide.stores.postgres import Sql
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from uuid import UUID
 
-from ebbtide.core.reading import LIVE
+from ebbtide.core.memories.read import IS_SUMMARY, LIVE
 from ebbtide.core.recall.leads import Survey
 from ebbtide.core.recall.request import Reach
-from ebbtide.domain.dates import DAY_SECONDS
-from ebbtide.domain.ranking import Candidate
+from ebbtide.core.recall.rules.dates import DAY_SECONDS
+from ebbtide.core.recall.rules.ranking import Candidate
 from ebbtide.stores.postgres import Sql
 
 _FETCH = """
@@ -28,7 +28,7 @@ wanted AS (
 SELECT m.seq, {eligible} AS eligible, uuid_send(coalesce(m.group_id, m.id)) AS claim, m.thread,
     coalesce(m.turn, 0) AS turn, date_part('epoch', m.valid_from) AS at, m.importance, m.confidence,
     m.helped, m.misled, m.stale, m.status = 'suppressed' AS suppressed,
-    m.strategy IS NOT NULL AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0) AS summary,
+    {summary} AS summary,
     k.length, k.information, k.speaker, k.asks,
     CASE WHEN k.terms && %(terms)s::bigint[] THEN
         ARRAY(SELECT term FROM unnest(k.terms) term WHERE term = ANY(%(terms)s::bigint[])) END AS held,
@@ -50,7 +50,7 @@ class Pool:
         self._terms = terms
         self._params = {"terms": list(terms), "space": survey.space.id, **reach.params}
         self._query = _FETCH.format(
-            partition=survey.partition, eligible=f"({reach.condition})", lends=f"({LIVE})"
+            partition=survey.partition, eligible=f"({reach.condition})", lends=f"({LIVE})", summary=IS_SUMMARY
         )
 
     def add(

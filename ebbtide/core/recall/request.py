@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from psycopg.types.json import Jsonb
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ebbtide.core.reading import LIVE
+from ebbtide.core.memories.read import LIVE
 from ebbtide.domain.checks import Instant, Metadata, Name, Share, Text
 from ebbtide.domain.records import Kind, Tier
+from ebbtide.domain.shelves import CLOSED, COLD, DELETED, HOT, WARM
 
 MAX_K = 5_000
-HOT, WARM, COLD, CLOSED, DELETED = range(5)
 _SHELVES = {"hot": (HOT,), "warm": (HOT, WARM), "cold": (HOT, WARM, COLD)}
 
 

@@ -5,15 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, zip_longest
 
-from ebbtide.core import keywords, scopes
+from ebbtide.core import scopes
+from ebbtide.core.index import keywords
 from ebbtide.core.recall import leads, winners
 from ebbtide.core.recall.dense import Dense
 from ebbtide.core.recall.pool import Pool
-from ebbtide.core.recall.request import EVERYTHING, HOT, Reach, Request, reaches
+from ebbtide.core.recall.request import EVERYTHING, Reach, Request, reaches
+from ebbtide.core.recall.rules import question, ranking, slots
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
-from ebbtide.domain import prompt, question, ranking, slots, terms
+from ebbtide.domain import prompt, terms
 from ebbtide.domain.hits import Hits
+from ebbtide.domain.shelves import HOT
 
 # Up to these sizes it is quicker to score a whole scope, or all that a filter admits, than to ask Qdrant.
 SMALL_SCOPE = 64
@@ -157,14 +160,14 @@ class _Search:
 
     def hits(self, reach: Reach, pool: Pool, order: slots.Order) -> Hits:
         with self._connected() as sql:
-            hits, constraints = winners.read(sql, self._request, reach, pool.candidates, order)
+            hits, constraints = winners.fetch(sql, self._request, reach, pool.candidates, order)
             contested = [hit.id for hit in hits if hit.contested and not self._plain]
             contests = leads.contests(sql, contested) if contested else []
             pool.add(sql, [newer for _, newer in contests])
         if contests:
             order = self.order(pool, contests)
             with self._connected() as sql:
-                hits, constraints = winners.read(sql, self._request, reach, pool.candidates, order)
+                hits, constraints = winners.fetch(sql, self._request, reach, pool.candidates, order)
         if self._request.token_budget is not None:
             hits = prompt.within(self._request.token_budget, constraints, hits)
         return Hits(hits, constraints=constraints, ranked=self._ranked, unavailable=self._dense.unavailable)

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from ebbtide.core import reading
+from ebbtide.core.memories import read
 from ebbtide.core.recall.request import EVERYTHING, Reach, Request
+from ebbtide.core.recall.rules import ranking, slots
 from ebbtide.core.scopes import View
-from ebbtide.domain import ranking, slots
 from ebbtide.domain.hits import Hit
 from ebbtide.domain.records import Memory
 
-_CONSTRAINT = f"m.kind = 'constraint' AND m.erased_at IS NULL AND m.status = 'active' AND {reading.LIVE}"
+_CONSTRAINT = f"m.kind = 'constraint' AND m.erased_at IS NULL AND m.status = 'active' AND {read.LIVE}"
 _SEQS = f"""ANY((SELECT %(seqs)s::bigint[] || ARRAY(
     SELECT seq FROM memory m WHERE scope_id = %(scope)s AND {_CONSTRAINT}))::bigint[])"""
 # Said of both tables, so that no plan for their join can read the scope's whole content.
 _WITH_CONSTRAINTS = f"m.seq = {_SEQS} AND c.seq = {_SEQS}"
 
 
-def read(
+def fetch(
     view: View, request: Request, reach: Reach, candidates: Sequence[ranking.Candidate], order: slots.Order
 ) -> tuple[list[Hit], list[Memory]]:
     """The hits, and the scope's constraints."""
@@ -28,7 +28,7 @@ def read(
     count = firsthand[k - 1] + 1 if len(firsthand) >= k else len(rows)
     while True:
         wanted = {candidates[row].seq: row for row in rows[:count]}
-        found = reading.select(
+        found = read.select(
             view,
             f"{_WITH_CONSTRAINTS} AND ({reach.condition} OR {_CONSTRAINT})",
             seqs=list(wanted),

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core import draining, erasure, proposals, restoring, states, writing
-from ebbtide.core.outbox import Entry
-from ebbtide.core.reading import LIVE
-from ebbtide.core.retraction import holds
+from ebbtide.core.index import outbox
+from ebbtide.core.index.outbox import Entry
+from ebbtide.core.memories import proposals, states, tombstones, write
+from ebbtide.core.memories.read import LIVE
+from ebbtide.core.retraction import holds, ledger_replay, regeneration
+from ebbtide.core.retraction.progress import HoldRow, SagaRow
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
 from ebbtide.domain.retraction import MAX_LISTED, Held, sort_page
@@ -27,7 +29,7 @@ WHERE h.retraction_id = %(id)s AND h.seq BETWEEN %(first)s AND %(last)s AND h.fa
 """
 
 
-def erase_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
+def erase_page(rt: Runtime, saga: SagaRow, page: Sequence[HoldRow]) -> None:
     bounds = {"id": saga.id, "first": page[0].seq, "last": page[-1].seq}
     with locked(rt, saga.scope_id) as tx:
         rows = tx.rows(_UNSORTED, **bounds)
@@ -47,10 +49,10 @@ def erase_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
             **bounds,
         )
         if saga.cutoff is not None:
-            erasure.forget_deciders(tx, gone, saga.id)
+            tombstones.forget_deciders(tx, gone, saga.id)
     # A crash before this line repeats the page, and with it this line.
     rt.ledger.append(Erasure(saga.scope_id, saga.reason, gone, saga.id))
-    restoring.catch_up(rt)
+    ledger_replay.catch_up(rt)
 
 
 def finish(rt: Runtime, scope_id: UUID) -> None:
@@ -59,7 +61,7 @@ def finish(rt: Runtime, scope_id: UUID) -> None:
         holds.waive_overtaken_approvals(tx)
 
 
-def recompute_next(rt: Runtime, saga: Any, after: int) -> list[int]:
+def recompute_next(rt: Runtime, saga: SagaRow, after: int) -> list[int]:
     """Regenerate the next mixed conclusion. After one that must wait, leave the rest to the write workflow."""
     waiting = """FROM hold h, LATERAL (
                      SELECT * FROM outbox WHERE memory_id = h.memory_id AND task = 'regenerate' OFFSET 0) o
@@ -70,7 +72,7 @@ def recompute_next(rt: Runtime, saga: Any, after: int) -> list[int]:
         )
     if row is None:
         return []
-    if draining.attempt(rt, Entry(row.id, saga.scope_id, row.memory_id, "regenerate")) != "postponed":
+    if outbox.attempt(rt, Entry(row.id, saga.scope_id, row.memory_id, "regenerate"), regeneration.regenerate):
         return [row.seq]
     with rt.db.connect() as sql:
         sql.execute(
@@ -86,18 +88,18 @@ def _held(rt: Runtime, row: Any) -> Held:
     return Held(regenerable=rt.extensions.strategy_for(fields.pop("strategy")) is not None, **fields)
 
 
-def _apply(tx: View, saga: Any, fates: dict[UUID, Any]) -> None:
+def _apply(tx: View, saga: SagaRow, fates: dict[UUID, Any]) -> None:
     def having(*wanted: str) -> list[UUID]:
         return [each for each, (fate, _) in fates.items() if fate in wanted]
 
-    erasure.erase(tx, having("erased", "regenerate", "unsupported"), saga.reason, saga.id)
+    tombstones.erase(tx, having("erased", "regenerate", "unsupported"), saga.reason, saga.id)
     # Another retraction may be about to regenerate a tombstone. That is right unless it is itself a target.
     targets = tx.column(
         "SELECT memory_id FROM hold WHERE memory_id = ANY(%(ids)s) AND active AND retraction_id = %(id)s AND target",
         ids=having("gone"),
         id=saga.id,
     )
-    erasure.erase(tx, targets, saga.reason, saga.id)
+    tombstones.erase(tx, targets, saga.reason, saga.id)
     states.enqueue(tx, having("regenerate"), "regenerate", _HEAD_START_S)
     for each in having("unsupported"):
         detail = {"retraction": saga.id, "sources": fates[each][1][:MAX_LISTED]}
@@ -107,11 +109,11 @@ def _apply(tx: View, saga: Any, fates: dict[UUID, Any]) -> None:
     states.enqueue(tx, having("kept"), "index")
 
 
-def _keep(tx: View, saga: Any, memory_id: UUID, survivors: list[UUID]) -> None:
+def _keep(tx: View, saga: SagaRow, memory_id: UUID, survivors: list[UUID]) -> None:
     """Lower its confidence by as much as its support fell, and list it for review."""
     old = tx.row("SELECT confidence, roots FROM memory WHERE id = %(id)s", id=memory_id)
-    roots, support = writing.weigh(tx, survivors)
-    before = writing.support(tx, old.roots)
+    roots, support = write.weigh(tx, survivors)
+    before = write.support(tx, old.roots)
     confidence = round(old.confidence * min(1.0, support / before), 4) if before else old.confidence
     detail = {"retraction": saga.id, "confidence_before": old.confidence}
     tx.execute("UPDATE memory SET roots = %(roots)s::bigint[] WHERE id = %(id)s", roots=roots, id=memory_id)

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core import explaining, proposals, reading, states
+from ebbtide.core.memories import explaining, proposals, read, states
 from ebbtide.core.scopes import View
 from ebbtide.domain.retraction import MAX_LISTED, Plan, Reason
 from ebbtide.errors import NotFound, Refused, TooLate
@@ -58,7 +58,7 @@ def targets_of(view: View, ids: Sequence[UUID], key: str | None) -> list[UUID]:
         view.column("SELECT id FROM memory WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s", ids=list(ids))
     )
     if unknown := [each for each in ids if each not in known]:
-        raise reading.missing(unknown[0])
+        raise read.missing(unknown[0])
     versions = []
     if key is not None:
         versions = view.column(

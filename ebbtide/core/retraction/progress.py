@@ -1,37 +1,72 @@
 """A saga's row: reading it, paging through its holds, and the transitions that the workflow makes."""
 
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import locked
+from ebbtide.domain.retraction import Plan, Reason, State
 from ebbtide.errors import NotFound
 
 PAGE = 500
 
+_SAGAS = """
+SELECT id, scope_id, state, settled, reason, ref, cutoff, needs_approval, lookalikes, sinks, policy_version,
+    created_at, undo_until, committed_at, error_code, extract(epoch FROM undo_until - now())::float AS window_left_s
+FROM retraction"""
 
-def load(rt: Runtime, retraction_id: UUID) -> Any:
+
+class SagaRow(NamedTuple):
+    id: UUID
+    scope_id: UUID
+    state: State
+    settled: bool
+    reason: Reason
+    ref: str | None
+    cutoff: int | None
+    needs_approval: bool
+    lookalikes: list[UUID] | None
+    sinks: list[str]
+    policy_version: str
+    created_at: datetime
+    undo_until: datetime
+    committed_at: datetime | None
+    error_code: str | None
+    window_left_s: float
+
+
+class HoldRow(NamedTuple):
+    seq: int
+    id: UUID
+    active: bool
+    fate: str | None
+    cache_entry: bool
+
+
+class Planned(NamedTuple):
+    id: UUID
+    scope_id: UUID
+    plan: Plan
+
+
+def load(rt: Runtime, retraction_id: UUID) -> SagaRow:
     with rt.db.connect() as sql:
-        row = sql.row(
-            """SELECT id, scope_id, state, settled, reason, ref, cutoff, needs_approval, lookalikes, sinks,
-                      policy_version, created_at, undo_until, committed_at, error_code,
-                      extract(epoch FROM undo_until - now())::float AS window_left_s
-               FROM retraction WHERE id = %(id)s""",
-            id=retraction_id,
-        )
+        row = sql.row(f"{_SAGAS} WHERE id = %(id)s", id=retraction_id)
     if row is None:
         raise NotFound(f"There is no retraction {retraction_id}. `retractions` lists them.")
-    return row
+    return SagaRow(*row)
 
 
-def plan_of(rt: Runtime, retraction_id: UUID) -> Any:
-    load(rt, retraction_id)
+def plan_of(rt: Runtime, retraction_id: UUID) -> Planned:
+    saga = load(rt, retraction_id)
     with rt.db.connect() as sql:
-        return sql.row("SELECT id, scope_id, plan FROM retraction WHERE id = %(id)s", id=retraction_id)
+        plan = sql.value("SELECT plan FROM retraction WHERE id = %(id)s", id=retraction_id)
+    return Planned(saga.id, saga.scope_id, Plan(**plan))
 
 
-def plans(rt: Runtime, state: str | None, ref: str | None) -> Iterator[Any]:
+def plans(rt: Runtime, state: str | None, ref: str | None) -> Iterator[Planned]:
     with rt.db.connect() as sql:
         ids = sql.column(
             """SELECT id FROM retraction WHERE (%(state)s::text IS NULL OR state = %(state)s)
@@ -42,10 +77,11 @@ def plans(rt: Runtime, state: str | None, ref: str | None) -> Iterator[Any]:
     return (plan_of(rt, each) for each in ids)
 
 
-def page(rt: Runtime, retraction_id: UUID, after: int) -> list[Any]:
+def page(rt: Runtime, retraction_id: UUID, after: int) -> list[HoldRow]:
     """The next holds in order of seq, which has sources before what they led to."""
     with rt.db.connect() as sql:
-        return sql.rows(
+        return sql.records(
+            HoldRow,
             f"""SELECT h.seq, h.memory_id AS id, h.active, h.fate,
                        (SELECT kind = 'cache' FROM memory WHERE id = h.memory_id) AS cache_entry
                 FROM hold h WHERE h.retraction_id = %(id)s AND h.seq > %(after)s ORDER BY h.seq LIMIT {PAGE}""",
@@ -65,7 +101,7 @@ def enlist_sinks(rt: Runtime, retraction_id: UUID) -> None:
         )
 
 
-def list_holds(rt: Runtime, saga: Any, after: int) -> list[int]:
+def list_holds(rt: Runtime, saga: SagaRow, after: int) -> list[int]:
     """Spell out a page of a `retract_all` as holds, so that its later steps are those of any retraction."""
     with locked(rt, saga.scope_id) as tx:
         return tx.column(
@@ -117,11 +153,12 @@ def settle(rt: Runtime, retraction_id: UUID, state: str) -> None:
         )
 
 
-def unsettled(rt: Runtime, limit: int) -> list[Any]:
+def unsettled(rt: Runtime, limit: int) -> list[SagaRow]:
     """Sagas that should be moving now."""
     with rt.db.connect() as sql:
-        return sql.rows(
-            """SELECT id, scope_id, state FROM retraction
+        return sql.records(
+            SagaRow,
+            f"""{_SAGAS}
                WHERE NOT settled AND (state NOT IN ('waiting', 'awaiting_approval')
                    OR (state = 'waiting' AND undo_until <= now()) OR lookalikes IS NULL)
                ORDER BY random() LIMIT %(limit)s""",

@@ -1,15 +1,15 @@
 """Issuing, signing and reading receipts."""
 
 from collections.abc import Mapping
-from typing import Any
 from uuid import UUID
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from psycopg.types.json import Jsonb
 
-from ebbtide.core import erasure
+from ebbtide.core.memories import tombstones
 from ebbtide.core.retraction import holds
+from ebbtide.core.retraction.progress import SagaRow
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
 from ebbtide.domain.receipt import OUT_OF_REACH, Outcome, Receipt, StoreReport, is_authentic
@@ -56,7 +56,7 @@ def _save(sql: Sql, receipt: Receipt) -> None:
     )
 
 
-def issue(rt: Runtime, saga: Any) -> None:
+def issue(rt: Runtime, saga: SagaRow) -> None:
     """Complete the saga. The workflow calls this after verify has passed, and at no other time."""
     with locked(rt, saga.scope_id) as tx:
         if load(tx, saga.id) is not None:
@@ -71,9 +71,9 @@ def issue(rt: Runtime, saga: Any) -> None:
         if load(tx, saga.id) is not None:
             return
         if saga.cutoff == tx.last_seq:
-            erasure.retire(tx, saga.id)
+            tombstones.retire(tx, saga.id)
         # A scrub that ran before verify may have missed a late write, and had no receipt to update.
-        erasure.leave_residue(tx, saga.id)
+        tombstones.leave_residue(tx, saga.id)
         _save(tx, _compose(tx, saga).signed(signing_key(rt, tx)))
 
 
@@ -96,7 +96,7 @@ def amend(sql: Sql, key: Ed25519PrivateKey, retraction_id: UUID, outcomes: Mappi
     return True
 
 
-def _compose(tx: View, saga: Any) -> Receipt:
+def _compose(tx: View, saga: SagaRow) -> Receipt:
     counts, lists = {}, {}
     for name, condition in _LISTS.items():
         matching = f"FROM hold h WHERE retraction_id = %(id)s AND {condition}"

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
-from ebbtide.core import erasure, spaces
+from ebbtide.core.index import spaces
+from ebbtide.core.memories import tombstones
 from ebbtide.core.retraction import eviction
+from ebbtide.core.retraction.progress import HoldRow, SagaRow
 from ebbtide.core.runtime import Runtime
 from ebbtide.errors import EbbtideError, NotFound, Unavailable
 
@@ -20,7 +21,7 @@ class StillPresent(EbbtideError):
     code = "still-present"
 
 
-def verify_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
+def verify_page(rt: Runtime, saga: SagaRow, page: Sequence[HoldRow]) -> None:
     """Return once no store has any of the page's erased memories, repairing what it finds."""
     erased = [hold for hold in page if hold.fate != "kept"]
     kept = [hold for hold in page if hold.fate == "kept"]
@@ -36,7 +37,7 @@ def verify_page(rt: Runtime, saga: Any, page: Sequence[Any]) -> None:
             eviction.restore(rt, saga, store, kept)
 
 
-def _await_writes_in_flight(rt: Runtime, erased: Sequence[Any]) -> None:
+def _await_writes_in_flight(rt: Runtime, erased: Sequence[HoldRow]) -> None:
     for _ in range(_INTENT_POLLS):
         with rt.db.connect() as sql:
             if not sql.value(
@@ -48,9 +49,9 @@ def _await_writes_in_flight(rt: Runtime, erased: Sequence[Any]) -> None:
     raise Unavailable("A writer", "Its write to the index or cache is still in flight.")
 
 
-def _check_postgres(rt: Runtime, saga: Any, erased: Sequence[Any]) -> None:
+def _check_postgres(rt: Runtime, saga: SagaRow, erased: Sequence[HoldRow]) -> None:
     with rt.db.connect() as sql:
-        for table in erasure.CONTENT_TABLES:
+        for table in tombstones.CONTENT_TABLES:
             if left := sql.value(
                 f"SELECT count(*) FROM {table} WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])",
                 scope=saga.scope_id,
@@ -59,7 +60,7 @@ def _check_postgres(rt: Runtime, saga: Any, erased: Sequence[Any]) -> None:
                 raise StillPresent(f"Postgres still has {left} erased rows in {table}.")
 
 
-def _found(rt: Runtime, saga: Any, store: str, erased: Sequence[Any]) -> int:
+def _found(rt: Runtime, saga: SagaRow, store: str, erased: Sequence[HoldRow]) -> int:
     if store in saga.sinks:
         sink = eviction.sink_named(rt, store)
         return len(sink.verify(eviction.scope_name(rt, saga), [str(hold.id) for hold in erased]))

@@ -6,7 +6,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from ebbtide.core import audit, explaining
+from ebbtide.core.memories import explaining
+from ebbtide.core.ops import audit
 from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Memory, Node
 from ebbtide.server.access import Caller, Verbs
 from ebbtide.server.fields import OneId, Page, Paged, PagedInScope, Whole, page

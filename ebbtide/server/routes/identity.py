@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from ebbtide.core import scopes
-from ebbtide.core.tokens import Role
+from ebbtide.core.ops.tokens import Role
 from ebbtide.server.access import Caller, Verbs
 from ebbtide.server.fields import Name, Page, Paged, page
 

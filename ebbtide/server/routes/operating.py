@@ -36,7 +36,7 @@ class Maintain(Night, InScope):
 
 
 class MaintainAll(Night):
-    failed: bool = Field(default=False, description="Just the scopes that an earlier run failed for.")
+    failed: bool = Field(default=False, description="Only the scopes that an earlier run failed for.")
 
 
 @verb("policy", "operator")

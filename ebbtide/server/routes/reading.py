@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from ebbtide.core import browsing, scopes
+from ebbtide.core import scopes
+from ebbtide.core.memories import browsing
 from ebbtide.domain.checks import Metadata, Share
 from ebbtide.domain.hits import Hit
 from ebbtide.domain.records import Kind, Memory, Status, Tier

@@ -9,7 +9,9 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from ebbtide import Retraction as Handle
-from ebbtide.core import browsing, reading, scopes, tokens
+from ebbtide.core import scopes
+from ebbtide.core.memories import browsing, read
+from ebbtide.core.ops import tokens
 from ebbtide.core.retraction import progress
 from ebbtide.domain.checks import Label
 from ebbtide.domain.receipt import Receipt
@@ -143,7 +145,7 @@ def _started(caller: Access, handle: Handle, body: RetractAll) -> Retraction:
         return _described(caller, handle)
     ids = [UUID(each) for each in (*plan.targets, *plan.descendants)[:PREVIEW_SIZE]]
     with scopes.reading(rt, UUID(handle.scope_id)) as view:
-        found = reading.by_ids(view, ids)
+        found = read.by_ids(view, ids)
     whole_scope = not isinstance(body, Retract)
     return Retraction(
         id=handle.id,

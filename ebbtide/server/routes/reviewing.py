@@ -2,8 +2,8 @@
 
 from uuid import UUID
 
-from ebbtide.client.governing import ProposalState
-from ebbtide.core import browsing
+from ebbtide.client.approvals import ProposalState
+from ebbtide.core.memories import browsing
 from ebbtide.domain.records import Proposal
 from ebbtide.server.access import Caller, Verbs
 from ebbtide.server.fields import OneId, Page, PagedInScope, Text, page

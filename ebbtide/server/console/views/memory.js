@@ -10,7 +10,7 @@ const LONG_TEXT_CHARS = 240;
 const ID = /^[0-9a-f]{8}-[0-9a-f-]{27}$/;
 const GONE = {
   held: "Hidden by a retraction that is under way",
-  erased: "Erased. Just this record of it remains",
+  erased: "Erased. Only this record of it remains",
 };
 
 function actions({ id, existence, memory }) {

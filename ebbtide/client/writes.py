@@ -1,0 +1,160 @@
+"""A scope's verbs for writing and changing memories."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from ebbtide.client.session import Session
+from ebbtide.core.index import outbox
+from ebbtide.core.memories import edit, read, write
+from ebbtide.core.scopes import ScopeRef, View
+from ebbtide.domain.checks import (
+    MAX_BATCH,
+    Instant,
+    Metadata,
+    PositiveDuration,
+    Share,
+    as_id,
+    checked,
+    validated,
+)
+from ebbtide.domain.draft import Draft
+from ebbtide.domain.records import Kind, Memory, Outcome, Ref, Refs
+from ebbtide.errors import InvalidInput, Refused
+
+
+class Writes:
+    _session: Session
+    _ref: ScopeRef
+
+    def remember(
+        self,
+        text: str,
+        *,
+        kind: Kind = "semantic",
+        key: str | None = None,
+        supersedes: Refs | None = None,
+        sources: Refs | None = None,
+        strategy: str | None = None,
+        importance: float | None = None,
+        confidence: float | None = None,
+        pinned: bool = False,
+        at: datetime | None = None,
+        ttl: timedelta | None = None,
+        session: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        environment: str | None = None,
+        endorsed: bool | None = None,
+        detect: bool = True,
+    ) -> Memory:
+        """Store a memory. It is durable, and can be recalled, when this returns."""
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        return self._write([validated(Draft, arguments)])[0]
+
+    def remember_many(self, memories: Iterable[Mapping[str, Any]]) -> list[Memory]:
+        """Store all of them or none. Each is a dict of `remember`'s arguments."""
+        drafts = []
+        for place, arguments in enumerate(islice(memories, MAX_BATCH + 1)):
+            try:
+                drafts.append(
+                    validated(Draft, dict(arguments) if isinstance(arguments, Mapping) else arguments)
+                )
+            except InvalidInput as error:
+                raise InvalidInput(f"Item {place}: {error} Nothing was written.") from None
+        if len(drafts) > MAX_BATCH:
+            raise InvalidInput(f"One call takes at most {MAX_BATCH:,} memories. Split them into several.")
+        return self._write(drafts) if drafts else []
+
+    def settle(self, timeout: timedelta | float | None = None) -> None:
+        """Return once the scope's writes, regenerations and moving retractions are processed."""
+        self._session.flush_recalls()
+        with self._session.reading(self._ref) as view:
+            scope_id = view.id
+        moving: list[UUID] = []
+
+        def settled() -> bool | None:
+            with self._session.reading(scope_id) as view:
+                moving[:] = view.column(
+                    """SELECT id FROM retraction WHERE scope_id = %(scope)s AND NOT settled
+                       AND state <> 'awaiting_approval' AND (state <> 'waiting' OR undo_until <= now()) LIMIT 100"""
+                )
+                return None if moving or outbox.pending(view, scope_id) else True
+
+        def nudge() -> None:
+            self._session.dispatcher.wake_writes(scope_id)
+            for each in moving:
+                self._session.dispatcher.start_retraction(each, scope_id, wake=False)
+
+        self._session.wait("The scope's background work", settled, nudge, timeout)
+
+    def update(
+        self,
+        id: Ref,
+        *,
+        pinned: bool | None = None,
+        importance: float | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        ttl: timedelta | None = None,
+    ) -> Memory:
+        """Change what is given: `metadata` replaces the old, and `ttl` counts from now. Text never changes."""
+        given = {
+            "pinned": (bool, pinned),
+            "importance": (Share, importance),
+            "metadata": (Metadata, metadata),
+        }
+        arguments = {
+            name: checked(name, type_, value) for name, (type_, value) in given.items() if value is not None
+        }
+        if ttl is not None:
+            arguments["ttl_s"] = checked("ttl", PositiveDuration, ttl).total_seconds()
+        return self._request(id, "update", **arguments)
+
+    def close(self, id: Ref, at: datetime | None = None) -> Memory:
+        """Record that it stopped being true, now or at `at`."""
+        return self._request(id, "close", at=None if at is None else checked("at", Instant, at).isoformat())
+
+    def reopen(self, id: Ref) -> Memory:
+        """Make a closed or suppressed memory active again."""
+        with self._session.changing(self._ref) as tx:
+            edit.reopen(tx, as_id(id))
+            return _current(tx, id)
+
+    def feedback(self, id: Ref, outcome: Outcome) -> Memory:
+        """`misled` suppresses it; `helped` and `confirmed` lift that, and `confirmed` restarts its decay."""
+        outcome = checked("outcome", Outcome, outcome)
+        with self._session.changing(self._ref) as tx:
+            edit.feedback(tx, as_id(id), outcome)
+            return _current(tx, id)
+
+    def forget(self, id: Ref) -> Memory:
+        """Soft-delete it, with its duplicates. What was derived from it stays; `retract` takes that too."""
+        return self._request(id, "forget")
+
+    def restore(self, id: Ref) -> Memory:
+        """Bring back a forgotten or expired memory, within the recovery window."""
+        with self._session.changing(self._ref) as tx:
+            edit.restore(tx, as_id(id))
+            return _current(tx, id)
+
+    def _request(self, id: Ref, action: str, **arguments: Any) -> Memory:
+        with self._session.changing(self._ref) as tx:
+            edit.request(tx, as_id(id), action, **arguments)
+            return _current(tx, id)
+
+    def _write(self, drafts: list[Draft]) -> list[Memory]:
+        with self._session.changing(self._ref, create=True) as tx:
+            results = write.write(tx, drafts)
+            for result in results:
+                if result.outcome == "erased":
+                    raise Refused(
+                        f"That idempotency key belongs to memory {result.id}, which was retracted or erased."
+                    )
+            found = read.by_ids(tx, [result.id for result in results])
+        return [found[result.id] for result in results]
+
+
+def _current(view: View, id: Ref) -> Memory:
+    return read.require(view, as_id(id), live=False)

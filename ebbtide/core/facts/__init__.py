@@ -1,0 +1,1 @@
+"""Facts from turns, and which facts replace which."""

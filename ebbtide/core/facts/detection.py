@@ -1,0 +1,101 @@
+"""The write workflow's step that notices when a memory replaces or repeats another.
+
+Each pair is judged older first by event time, and a memory ends where the earliest claim that replaces it
+begins. Neither depends on the order of arrival.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from ebbtide.core import scopes
+from ebbtide.core.facts import neighbours
+from ebbtide.core.facts.neighbours import Claim
+from ebbtide.core.facts.rules.verdicts import Verdict, decide
+from ebbtide.core.memories import states, versions
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import View
+from ebbtide.domain.detection import DUPLICATE_THRESHOLD
+
+_REASON = "detector"
+
+
+@dataclass(frozen=True)
+class _Finding:
+    verdict: Verdict
+    old: Claim
+    new: Claim
+    detail: dict[str, Any]
+
+
+def detect(rt: Runtime, scope_id: UUID, memory_id: UUID) -> None:
+    """Compare an indexed memory with its neighbours. Running it again changes nothing."""
+    with scopes.reading(rt, scope_id) as view:
+        claim = next(iter(neighbours.claims(view, [memory_id])), None)
+        if claim is None:
+            return
+        nearest = neighbours.nearest(rt, view, claim)
+    findings = _judge(rt, claim, nearest)
+    if changed := [f.new if f.old is claim else f.old for f in findings if f.verdict is Verdict.REPLACES]:
+        with scopes.reading(rt, scope_id) as view:
+            adjacent = {c.id: c for each in changed for c in neighbours.adjacent_versions(view, claim, each)}
+        judged = {each.id for each in nearest}
+        findings += _judge(rt, claim, [each for each in adjacent.values() if each.id not in judged])
+    if findings:
+        with scopes.locked(rt, scope_id) as tx:
+            # Changes first: a repeat that comes after an interruption starts a window of its own.
+            for finding in sorted(findings, key=lambda f: (list(Verdict).index(f.verdict), f.new.order)):
+                _apply(tx, finding)
+
+
+def _judge(rt: Runtime, claim: Claim, others: list[Claim]) -> list[_Finding]:
+    pairs = [(other, claim) if other.order < claim.order else (claim, other) for other in others]
+    thresholds = rt.detector.thresholds
+    findings = []
+    for (old, new), score in zip(pairs, rt.detector.score((a.text, b.text) for a, b in pairs), strict=True):
+        verdict = decide(old.text, new.text, score, thresholds)
+        if score is None or verdict is Verdict.COEXISTS:
+            continue
+        shown, threshold = score.replaces, thresholds.close
+        if verdict is Verdict.DUPLICATE:
+            shown, threshold = score.duplicate, DUPLICATE_THRESHOLD
+        detail = {"score": round(shown, 4), "threshold": threshold, "model": rt.detector.version}
+        findings.append(_Finding(verdict, old, new, detail))
+    return findings
+
+
+def _apply(tx: View, finding: _Finding) -> None:
+    # Read again under the lock: either may have been retracted or forgotten while the model ran.
+    pair = sorted(neighbours.claims(tx, [finding.old.id, finding.new.id]), key=lambda each: each.order)
+    if len(pair) < 2:
+        return
+    old, new = pair
+    if finding.verdict is Verdict.DUPLICATE:
+        alike = (old.kind, old.key, old.strategy) == (new.kind, new.key, new.strategy)
+        if alike and not (old.doubted or new.doubted):
+            versions.repeat(tx, old.id, new.id, _REASON, finding.detail)
+        return
+    earlier = _earlier_rulings(tx, old, new)
+    if earlier & {"rejected", "closed"}:
+        return
+    # A key's versions are the caller's to end: closing one would leave the key with no value.
+    if finding.verdict is Verdict.REPLACES and old.key is None and not new.doubted:
+        versions.replace(tx, old.id, new.id, _REASON, finding.detail)
+    elif "open" not in earlier:
+        versions.contest(tx, old.id, new.id, _REASON, finding.detail)
+
+
+def _earlier_rulings(tx: View, old: Claim, new: Claim) -> set[str]:
+    """What became of this change before, in any wording. One that was closed may since have been reopened."""
+    return set(
+        tx.column(
+            """SELECT state FROM proposal
+               WHERE memory_id = ANY(%(olds)s) AND other_id = ANY(%(news)s) AND action = 'supersede'
+               UNION SELECT e.action FROM event e JOIN memory m ON m.id = e.memory_id
+               WHERE e.memory_id = %(old)s AND m.valid_to IS NULL AND e.action = 'closed'
+                 AND (e.detail->>'by')::uuid = ANY(%(news)s)""",
+            old=old.id,
+            olds=states.with_duplicates(tx, [old.id]),
+            news=states.with_duplicates(tx, [new.id]),
+        )
+    )

@@ -1,0 +1,1 @@
+"""Rules about facts. They do no I/O."""

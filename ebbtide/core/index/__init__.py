@@ -1,0 +1,1 @@
+"""Keeping the keyword and vector indexes in line with Postgres."""

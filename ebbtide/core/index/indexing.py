@@ -1,0 +1,56 @@
+"""Embedding memories into every vector space in use, and passing the vectors on to Qdrant."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from uuid import UUID
+
+from ebbtide.core.index import keywords, mirror, spaces
+from ebbtide.core.runtime import Runtime, Space
+from ebbtide.core.scopes import lock_all
+from ebbtide.errors import ConfigurationError, Unavailable
+
+
+def index(rt: Runtime, ids: Sequence[UUID]) -> None:
+    with rt.db.connect() as sql:
+        active, *building = spaces.in_use(sql)
+    embed(rt, active, ids)
+    for space in building:
+        # A model that is not in service yet must not hold up writes. The reindex makes up for it.
+        with suppress(Unavailable, ConfigurationError):
+            embed(rt, space, ids)
+    keywords.reassess(rt, active, ids)
+    mirror.everywhere(rt, ids)
+
+
+def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
+    """Store a vector for each of the memories that lacks one in this space."""
+    with rt.db.connect() as sql:
+        rows = sql.rows(
+            """SELECT m.id, m.scope_id, c.text FROM visible m, LATERAL (
+                   SELECT text FROM content WHERE scope_id = m.scope_id AND seq = m.seq OFFSET 0) c
+               WHERE m.id = ANY(%(ids)s) AND m.kind <> 'cache' AND NOT EXISTS (
+                   SELECT FROM embedding
+                   WHERE scope_id = m.scope_id AND seq = m.seq AND space_id = %(space)s OFFSET 0)""",
+            ids=list(ids),
+            space=space.id,
+        )
+    if not rows:
+        return 0
+    vectors = rt.embedder(space).embed([row.text for row in rows])
+    with rt.db.transaction() as sql:
+        # Under the scopes' locks, so that no vector is stored after its text is erased.
+        lock_all(sql, {row.scope_id for row in rows})
+        # Retiring the space waits for this lock, so no vector arrives after its others were deleted.
+        if not sql.value("SELECT state <> 'retired' FROM space WHERE id = %(id)s FOR SHARE", id=space.id):
+            return 0
+        sql.execute(
+            """INSERT INTO embedding (scope_id, seq, space_id, vector)
+               SELECT m.scope_id, m.seq, %(space)s, v.vector
+               FROM unnest(%(ids)s::uuid[], %(vectors)s::bytea[]) v (id, vector), LATERAL (
+                   SELECT scope_id, seq FROM memory WHERE id = v.id AND erased_at IS NULL OFFSET 0) m
+               ON CONFLICT DO NOTHING""",
+            ids=[row.id for row in rows],
+            vectors=[vector.tobytes() for vector in vectors],
+            space=space.id,
+        )
+    return len(rows)

@@ -1,0 +1,1 @@
+"""Rules of indexing. They do no I/O."""

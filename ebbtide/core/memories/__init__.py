@@ -1,0 +1,1 @@
+"""Writing, reading and editing memories, and the states that they go through."""

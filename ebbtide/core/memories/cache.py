@@ -1,0 +1,74 @@
+"""The application cache. Postgres holds each entry and its lineage; Valkey, where there is one, serves the value."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+from uuid import UUID, uuid4
+
+from ebbtide.core.index import mirror
+from ebbtide.core.memories import tombstones, write
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import ScopeRef, locked, reading
+from ebbtide.domain.draft import Draft
+from ebbtide.domain.records import CacheEntry
+from ebbtide.errors import Unavailable
+
+_ENTRY = """
+FROM {table} m WHERE m.scope_id = %(scope)s AND m.kind = 'cache'
+  AND m.seq = ANY(ARRAY(SELECT seq FROM content WHERE scope_id = %(scope)s AND digest = %(digest)s))
+"""
+
+
+def _digest(key: str) -> bytes:
+    # Of another length than a memory's digest, so that the two never meet in the index.
+    return b"cache:" + hashlib.blake2b(key.encode(), digest_size=16).digest()
+
+
+def put(
+    rt: Runtime, ref: ScopeRef, key: str, value: Any, sources: Sequence[UUID], ttl: timedelta | None
+) -> CacheEntry:
+    entry_id, digest = uuid4(), _digest(key)
+    draft = Draft.model_construct(text=json.dumps(value, ensure_ascii=False), sources=tuple(sources))
+    with locked(rt, ref, create=True) as tx:
+        write.require_sources(tx, sources)
+        replaced = tx.column("SELECT m.id" + _ENTRY.format(table="memory"), digest=digest)
+        if replaced:
+            tombstones.erase(tx, replaced, "replaced")
+        expires_at = tx.now + (ttl or tx.policy.cache_ttl)
+        seq = write.reserve(tx, 1)[0]
+        write.insert(tx, draft, entry_id, seq, kind="cache", digest=digest, expires_at=expires_at)
+    with suppress(Unavailable):  # Postgres serves the value, and the intent stays for the sweep.
+        mirror.values(rt, [entry_id, *replaced])
+    return CacheEntry(str(entry_id), expires_at)
+
+
+def entry(rt: Runtime, ref: ScopeRef, key: str) -> CacheEntry | None:
+    """The key's entry, unless it has expired, is held, or was made from what is no longer true."""
+    with reading(rt, ref) as view:
+        row = view.row(
+            f"""SELECT m.id::text, m.expires_at {_ENTRY.format(table="visible")}
+                AND m.expires_at > %(now)s AND NOT m.stale""",
+            digest=_digest(key),
+        )
+    return None if row is None else CacheEntry(*row)
+
+
+def get(rt: Runtime, ref: ScopeRef, key: str) -> Any:
+    found = entry(rt, ref, key)
+    if found is None:
+        return None
+    text = None
+    if rt.cache is not None:
+        with suppress(Unavailable):
+            text = rt.cache.get(UUID(found.id))
+    if text is None:
+        with reading(rt, ref) as view:
+            text = view.value(
+                """SELECT text FROM content
+                   WHERE scope_id = %(scope)s AND seq = (SELECT seq FROM visible WHERE id = %(id)s)""",
+                id=UUID(found.id),
+            )
+    return None if text is None else json.loads(text)

@@ -1,0 +1,139 @@
+"""Why a memory is as it is. All of it works on tombstones, and shows no text that is held."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from ebbtide.core.memories import read, versions
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import ScopeRef, View
+from ebbtide.core.scopes import reading as viewing
+from ebbtide.domain.records import Event, Explanation, Forgotten, Lineage, Memory, Node
+
+_PAGE = 500
+
+_NODES = f"""
+SELECT m.*, c.text, ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id ORDER BY position) AS sources,
+    CASE WHEN m.erased_at IS NOT NULL THEN 'erased' WHEN c.text IS NULL THEN 'held'
+         WHEN {read.LIVE} THEN 'live' ELSE 'deleted' END AS existence
+FROM memory m LEFT JOIN LATERAL (
+    SELECT text FROM content
+    WHERE scope_id = %(scope)s AND seq = m.seq AND EXISTS (SELECT FROM visible WHERE id = m.id) OFFSET 0) c ON true
+WHERE m.scope_id = %(scope)s AND """
+
+
+def walk(start: str, *, down: bool) -> str:
+    """SQL that defines `reached(id)`: the ids of `start`, and all that descends from or leads to them."""
+    near, far = ("source_id", "memory_id") if down else ("memory_id", "source_id")
+    return f"""WITH RECURSIVE reached(id) AS ({start} UNION
+        SELECT e.{far} FROM reached, LATERAL (SELECT {far} FROM edge WHERE {near} = reached.id OFFSET 0) e)"""
+
+
+def why(view: View, memory_id: UUID) -> Explanation:
+    row = _row(view, memory_id)
+    events = [
+        Event(
+            row.created_at, "written", "derived" if row.sources else "stated", {"sources": row.sources}, None
+        )
+    ]
+    events += [
+        Event(*each)
+        for each in view.rows(
+            "SELECT at, action, reason, detail, policy_version FROM event WHERE memory_id = %(id)s ORDER BY id",
+            id=memory_id,
+        )
+    ]
+    if row.existence == "deleted" and row.deleted_at is None:
+        events.append(Event(row.expires_at, "deleted", "expired", {}, None))
+    events += [
+        Event(
+            each.created_at,
+            "held",
+            each.reason,
+            {"retraction": str(each.id), "state": each.state},
+            each.policy_version,
+        )
+        for each in view.rows(
+            """SELECT * FROM retraction r WHERE scope_id = %(scope)s AND state <> 'undone' AND (cutoff >= %(seq)s
+                   OR id = ANY(ARRAY(SELECT retraction_id FROM hold WHERE memory_id = %(id)s AND active)))""",
+            id=memory_id,
+            seq=row.seq,
+        )
+        if row.existence == "held"
+    ]
+    recalls = view.value("SELECT recalls FROM usage WHERE memory_id = %(id)s", id=memory_id) or 0
+    memory = read.by_ids(view, [memory_id]).get(memory_id)
+    return Explanation(str(memory_id), row.kind, row.existence, memory, recalls, events)
+
+
+def history(view: View, memory_id: UUID) -> list[Memory]:
+    """The readable versions of the same fact, by event time."""
+    _row(view, memory_id)
+    once_before = view.column(
+        """SELECT jsonb_array_elements_text(detail -> 'predecessors')::uuid FROM event
+           WHERE memory_id = %(id)s AND action = 'spliced'""",
+        id=memory_id,
+    )
+    found = read.select(
+        view,
+        """m.seq = ANY(ARRAY(
+               WITH linked AS (SELECT seq FROM memory WHERE id = ANY(%(ids)s))
+               SELECT seq FROM linked UNION SELECT seq FROM content WHERE scope_id = %(scope)s AND key = (
+                   SELECT key FROM content
+                   WHERE scope_id = %(scope)s AND seq = (SELECT seq FROM memory WHERE id = %(id)s))))
+           ORDER BY m.valid_from, m.seq""",
+        ids=versions.chain(view, [memory_id, *once_before]),
+        id=memory_id,
+    )
+    return list(found.values())
+
+
+def lineage(view: View, memory_id: UUID) -> Lineage:
+    def reached(down: bool) -> list[Node]:
+        ids = f"{walk('SELECT %(id)s::uuid', down=down)} SELECT id FROM reached WHERE id <> %(id)s"
+        return [
+            _node(row) for row in view.rows(f"{_NODES} m.id = ANY(ARRAY({ids})) ORDER BY m.seq", id=memory_id)
+        ]
+
+    return Lineage(_node(_row(view, memory_id)), reached(down=False), reached(down=True))
+
+
+def forgotten(rt: Runtime, ref: ScopeRef, after: UUID | None = None) -> Iterator[Forgotten]:
+    """What has expired, was soft-deleted or was erased, the latest written first."""
+    before = None
+    if after is not None:
+        with viewing(rt, ref) as view:
+            before = _row(view, after).seq
+    while True:
+        with viewing(rt, ref) as view:
+            rows = view.rows(
+                f"""SELECT n.*, ARRAY(SELECT reason FROM event WHERE memory_id = n.id
+                                      AND action IN ('deleted', 'erased') ORDER BY id DESC LIMIT 1) AS reasons
+                    FROM ({_NODES} m.seq < %(before)s AND m.kind <> 'cache'
+                          AND (m.erased_at IS NOT NULL OR NOT ({read.LIVE})) ORDER BY m.seq DESC LIMIT {_PAGE}) n
+                    ORDER BY n.seq DESC""",
+                before=before or view.last_seq + 1,
+            )
+        yield from (_forgotten(row, view.policy.recovery_window) for row in rows)
+        if len(rows) < _PAGE:
+            return
+        before = rows[-1].seq
+
+
+def _row(view: View, memory_id: UUID) -> Any:
+    row = view.row(_NODES + "m.id = %(id)s", id=memory_id)
+    if row is None:
+        raise read.missing(memory_id)
+    return row
+
+
+def _node(row: Any) -> Node:
+    return Node(str(row.id), row.kind, row.existence, row.text, row.confidence, row.strategy, row.sources)
+
+
+def _forgotten(row: Any, window: timedelta) -> Forgotten:
+    at = row.erased_at or row.deleted_at or row.expires_at
+    reason = row.reasons[0] if row.erased_at or row.deleted_at else "expired"
+    until = at + window if row.existence == "deleted" else None
+    return Forgotten(str(row.id), row.kind, row.existence, row.text, at, reason, until)

@@ -1,0 +1,120 @@
+"""Memories as callers see them. Everything here goes through the `visible` view, which applies the holds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+from uuid import UUID
+
+from psycopg.types.json import Jsonb
+
+from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import ScopeRef, View, reading
+from ebbtide.domain.records import Memory
+from ebbtide.errors import NotFound
+
+# Expiry is judged on read, so it holds while no worker runs.
+LIVE = "m.deleted_at IS NULL AND (m.expires_at IS NULL OR m.expires_at > %(now)s)"
+# A summary, the night's or an application's, retells its sources.
+IS_SUMMARY = "(m.strategy IS NOT NULL AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0))"
+CONTESTED = """(
+    EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' AND action = 'supersede' OFFSET 0)
+    OR EXISTS (SELECT FROM proposal WHERE other_id = m.id AND state = 'open' OFFSET 0))"""
+_PAGE = 500
+# Behind a subquery the list's length is unknown, so one plan serves every call.
+_BY_IDS = "m.id = ANY((SELECT %(ids)s::uuid[])::uuid[])"
+
+_SELECT = f"""
+SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence, m.importance, m.pinned,
+    m.valid_from, m.valid_to, m.superseded_by::text, m.stale, m.strategy, m.group_id::text AS "group",
+    c.session, c.environment, c.meta AS metadata, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
+    m.helped, m.misled, m.endorsed, {CONTESTED} AS contested,
+    ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id ORDER BY position) AS sources,
+    m.kind = 'constraint' AND EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' OFFSET 0)
+        AS awaiting_approval,
+    CASE WHEN m.kind <> 'preference' THEN '{{}}' ELSE ARRAY(
+        SELECT DISTINCT p.other_id::text FROM proposal p JOIN visible o ON o.id = p.other_id
+        WHERE p.memory_id = m.id) END AS counter_evidence
+"""
+
+
+def made_by(alias: str, *strategies: str) -> str:
+    """An SQL test for a memory that any version of these built-in strategies derived."""
+    names = ", ".join(repr(each.partition("@")[0]) for each in strategies)
+    return f"coalesce(split_part({alias}.strategy, '@', 1) IN ({names}), false)"
+
+
+def select(view: View, condition: str, /, *, through: str = "visible", **params: Any) -> dict[int, Memory]:
+    """The memories, by seq, that meet an SQL condition on `m` (memory) and `c` (content)."""
+    query = f"""{_SELECT} FROM {through} m JOIN content_{view.partition} c ON c.scope_id = %(scope)s AND c.seq = m.seq
+        WHERE m.scope_id = %(scope)s AND m.kind <> 'cache' AND {condition}"""
+    found = {}
+    for row in view.rows(query, **params):
+        fields = row._asdict()
+        seq = fields.pop("seq")
+        review_at = row.confirmed_at + view.policy.preference_review if row.kind == "preference" else None
+        found[seq] = Memory(**fields, review_at=review_at)
+    return found
+
+
+def by_ids(view: View, ids: Sequence[UUID]) -> dict[UUID, Memory]:
+    """Those of the ids that are neither held nor erased, soft-deleted ones included."""
+    return {UUID(each.id): each for each in select(view, _BY_IDS, ids=list(ids)).values()}
+
+
+def require(view: View, memory_id: UUID, *, live: bool = True) -> Memory:
+    memory = by_ids(view, [memory_id]).get(memory_id)
+    if memory is None:
+        raise missing(memory_id)
+    if live and (memory.deleted_at or (memory.expires_at and memory.expires_at <= view.now)):
+        raise NotFound(f"Memory {memory_id} was forgotten or has expired. `restore` brings it back.")
+    return memory
+
+
+def missing(memory_id: UUID) -> NotFound:
+    return NotFound(f"This scope has no readable memory {memory_id}. Check the scope, or look with `find`.")
+
+
+def by_key(view: View, key: str) -> Memory:
+    """The key's current version. One that merely contests it does not count."""
+    found = select(
+        view,
+        f"""c.key = %(key)s AND m.status <> 'closed' AND {LIVE}
+            AND NOT EXISTS (SELECT FROM proposal p JOIN visible o ON o.id = p.memory_id
+                JOIN content oc ON oc.scope_id = %(scope)s AND oc.seq = o.seq
+                WHERE p.other_id = m.id AND p.state IN ('open', 'rejected') AND oc.key = c.key
+                  AND o.status <> 'closed' AND o.deleted_at IS NULL OFFSET 0)
+            ORDER BY c.at DESC, c.seq DESC LIMIT 1""",
+        key=key,
+    )
+    if not found:
+        raise NotFound("No current memory in this scope has that key.")
+    return found.popitem()[1]
+
+
+def listing(
+    rt: Runtime, ref: ScopeRef, filters: dict[str, Any], after: UUID | None = None
+) -> Iterator[Memory]:
+    """Every live memory that matches, in order of writing, a page at a time."""
+    tests = {
+        "status": "m.status = %(status)s",
+        "tier": "m.tier = %(tier)s",
+        "kind": "m.kind = %(kind)s",
+        "session": "c.session = %(session)s",
+        "where": "c.meta @> %(where)s",
+    }
+    given: dict[str, Any] = {
+        name: Jsonb(value) if name == "where" else value for name, value in filters.items() if value
+    }
+    condition = " AND ".join([LIVE, "m.seq > %(seq)s AND c.seq > %(seq)s", *(tests[name] for name in given)])
+    seq = 0
+    if after is not None:
+        with reading(rt, ref) as view:
+            seq = view.value("SELECT seq FROM memory WHERE id = %(id)s AND scope_id = %(scope)s", id=after)
+        if seq is None:
+            raise missing(after)
+    while True:
+        with reading(rt, ref) as view:
+            page = select(view, f"{condition} ORDER BY m.seq LIMIT {_PAGE}", seq=seq, **given)
+        yield from page.values()
+        if len(page) < _PAGE:
+            return
+        seq = max(page)

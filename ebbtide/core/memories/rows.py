@@ -1,0 +1,97 @@
+"""Inserting memories' rows: the memory, its content, keywords, edges and outbox entry, in one statement."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from ebbtide.core.index import keywords
+from ebbtide.core.memories.rules import confidence
+from ebbtide.core.scopes import View
+from ebbtide.domain.detection import DETECTED_KINDS
+from ebbtide.domain.draft import Draft
+
+Row = dict[str, Any]
+
+# One JSON parameter costs the driver a fraction of what a parameter for each column does.
+_INSERT = """
+WITH new AS (
+    SELECT * FROM json_to_recordset(%(rows)s::text::json) AS r (
+        id uuid, seq bigint, kind text, confidence float, importance float, pinned bool, endorsed bool,
+        at timestamptz, expires_at timestamptz, thread bigint, is_turn bool, strategy text, roots bigint[],
+        mac bytea, text text, digest bytea, key text, session text, environment text, meta jsonb, sources uuid[],
+        task text, terms bigint[], length int, information real, speaker text, asks bool)),
+memories AS (
+    INSERT INTO memory (id, scope_id, seq, kind, confidence, importance, pinned, endorsed, valid_from, created_at,
+                        confirmed_at, expires_at, thread, turn, strategy, roots, idempotency_mac)
+    SELECT id, %(scope)s, seq, kind, confidence, importance, pinned, endorsed, at, %(now)s, at, expires_at, thread,
+        CASE WHEN is_turn THEN row_number() OVER (PARTITION BY thread, is_turn ORDER BY seq) + coalesce((
+            SELECT turn FROM memory WHERE scope_id = %(scope)s AND thread = new.thread AND turn IS NOT NULL
+            ORDER BY turn DESC LIMIT 1), 0) END,
+        strategy, roots, mac
+    FROM new),
+contents AS (
+    INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta)
+    SELECT %(scope)s, seq, text, digest, key, at, session, environment, meta FROM new),
+words AS (
+    INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
+    SELECT %(scope)s, seq, 0, terms, length, information, speaker, asks FROM new WHERE kind <> 'cache'),
+edges AS (
+    INSERT INTO edge (memory_id, source_id, position) SELECT id, s.* FROM new, unnest(sources) WITH ORDINALITY s)
+INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, task FROM new WHERE kind <> 'cache'
+"""
+
+
+def make(
+    view: View,
+    draft: Draft,
+    memory_id: UUID,
+    seq: int,
+    weight: tuple[list[int], float] | None,
+    **columns: Any,
+) -> Row:
+    """`weight` is the roots and support of its sources. `columns` overrides what the draft implies."""
+    at = draft.at or view.now
+    roots, support = weight or ([seq], confidence.DEFAULT)
+    detect = draft.detect and view.policy.detect_changes and draft.kind in DETECTED_KINDS
+    row = {
+        "id": memory_id,
+        "seq": seq,
+        "kind": draft.kind,
+        "confidence": support if draft.confidence is None else draft.confidence,
+        "importance": draft.importance,
+        "pinned": draft.pinned,
+        "endorsed": not (draft.sources or draft.strategy) if draft.endorsed is None else draft.endorsed,
+        "at": at,
+        "expires_at": _expiry(view, draft, at),
+        "thread": 0,
+        "is_turn": draft.kind == "episodic" and draft.strategy is None,
+        "strategy": draft.strategy,
+        "roots": roots,
+        "text": draft.text,
+        "key": draft.key,
+        "session": draft.session,
+        "environment": draft.environment,
+        "meta": draft.metadata,
+        "sources": draft.sources,
+        "task": "detect" if detect else "index",
+    } | columns
+    if "digest" not in row:
+        row["digest"] = draft.digest(at)
+    return row if row["kind"] == "cache" else row | keywords.entry(view.id, draft.text)
+
+
+def insert(tx: View, rows: Sequence[Row]) -> None:
+    if rows:
+        tx.execute(_INSERT, rows=json.dumps(rows, ensure_ascii=False, default=_as_text))
+
+
+def _as_text(value: bytes | datetime | UUID) -> str:
+    return "\\x" + value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _expiry(view: View, draft: Draft, at: datetime) -> datetime | None:
+    if draft.ttl is not None:
+        return view.now + draft.ttl
+    return at + view.policy.working_ttl if draft.kind == "working" and not draft.pinned else None

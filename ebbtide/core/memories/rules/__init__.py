@@ -1,0 +1,1 @@
+"""Rules about memories. They do no I/O."""

@@ -1,0 +1,230 @@
+"""Validity windows. They follow event time, so versions may arrive in any order."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from ebbtide.core.memories import duplicates, proposals, staleness, states
+from ebbtide.core.memories.rules import confidence
+from ebbtide.core.scopes import View
+from ebbtide.domain.strategies import EXTRACTION, MODEL_INFERRED
+
+# Held and soft-deleted versions keep their place in a chain, so that undo and restore find it intact.
+_VERSIONS = """
+SELECT m.id, m.seq, m.kind, m.valid_from, m.valid_to, m.superseded_by, m.group_id, m.confidence, m.endorsed,
+       m.strategy, c.digest, m.deleted_at IS NULL AND EXISTS (SELECT FROM visible WHERE id = m.id) AS readable
+FROM memory m JOIN content c ON c.scope_id = %(scope)s AND c.seq = m.seq
+WHERE m.scope_id = %(scope)s AND """
+
+_CHAIN = """
+WITH RECURSIVE
+later AS (SELECT unnest(%(ids)s::uuid[]) AS id UNION
+          SELECT (SELECT superseded_by FROM memory WHERE id = later.id) FROM later WHERE id IS NOT NULL),
+earlier AS (SELECT unnest(%(ids)s::uuid[]) AS id UNION
+            SELECT p.id FROM earlier, LATERAL (SELECT id FROM memory WHERE superseded_by = earlier.id OFFSET 0) p)
+SELECT id FROM later WHERE id IS NOT NULL UNION SELECT id FROM earlier
+"""
+
+
+class _Version(NamedTuple):
+    id: UUID
+    seq: int
+    kind: str
+    valid_from: datetime
+    valid_to: datetime | None
+    superseded_by: UUID | None
+    group_id: UUID | None
+    confidence: float
+    endorsed: bool
+    strategy: str | None
+    digest: bytes
+    readable: bool
+
+
+def chain(view: View, ids: Sequence[UUID]) -> list[UUID]:
+    """The memories, all that they replaced, all that replaced them, and the duplicates of each."""
+    return states.with_duplicates(view, view.column(_CHAIN, ids=states.with_duplicates(view, ids)))
+
+
+def place_under_key(tx: View, new_id: UUID, key: str) -> None:
+    """Give a new version of a key its window, and end the one that it cuts short."""
+    new = _load(tx, [new_id])[0]
+    earlier = "c.key = %(key)s AND (c.at, c.seq) < (%(at)s, %(seq)s) ORDER BY c.at DESC, c.seq DESC LIMIT 1"
+    later = "c.key = %(key)s AND (c.at, c.seq) > (%(at)s, %(seq)s) ORDER BY c.at, c.seq LIMIT 1"
+    before, after = (
+        tx.row(_VERSIONS + side, key=key, at=new.valid_from, seq=new.seq) for side in (earlier, later)
+    )
+    if before and _covers(before, new) and _repeats(before, new):
+        _extend_run(tx, new, before)
+        return
+    if before:
+        # Claims that contest one another are open side by side, and the new version answers them all.
+        rivals = tx.column(
+            """WITH RECURSIVE rival AS (SELECT %(id)s::uuid AS id UNION
+                   SELECT p.memory_id FROM rival JOIN proposal p ON p.other_id = rival.id
+                   WHERE p.state IN ('open', 'rejected'))
+               SELECT id FROM rival""",
+            id=before.id,
+        )
+        versions = tx.records(
+            _Version,
+            _VERSIONS + "m.id = ANY(%(ids)s) AND c.key = %(key)s",
+            ids=states.with_duplicates(tx, rivals),
+            key=key,
+        )
+        _succeed(tx, versions, new, "same-key")
+    if after and _repeats(after, new):
+        _extend_run(tx, new, after)
+    elif after:
+        _succeed(tx, [new], after, "same-key")
+
+
+def supersede(
+    tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[str, Any] | None = None
+) -> None:
+    """Treat two memories as versions of one fact. Whichever is earlier by event time is closed."""
+    versions = {row.id: row for row in _load(tx, [old_id, new_id])}
+    if len(versions) < 2:
+        return
+    old, new = versions[old_id], versions[new_id]
+    in_order = old.valid_to is None and _order(old) < _order(new)
+    related = states.with_duplicates(tx, [old_id]) if in_order else chain(tx, [old_id])
+    repeats = states.with_duplicates(tx, [new_id])
+    others = _load(tx, list(set(related) - set(repeats)))
+    _succeed(tx, others, new, reason, detail)
+    if later := [each for each in others if _order(each) > _order(new)]:
+        _succeed(tx, _load(tx, repeats), min(later, key=_order), reason, detail)
+
+
+def replace(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[str, Any]) -> None:
+    """End one memory and its duplicates where another was first said after it.
+
+    Unlike `supersede`, it infers nothing about the rest of either's history: a sentence with two facts
+    can be replaced by two memories that have nothing to do with each other.
+    """
+    olds, news = (_load(tx, states.with_duplicates(tx, [each])) for each in (old_id, new_id))
+    old = next(each for each in olds if each.id == old_id)
+    later = [each for each in news if each.readable and _order(each) > _order(old)]
+    if later and all(each.id != new_id for each in olds):
+        _succeed(tx, olds, min(later, key=_order), reason, detail)
+
+
+def repeat(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[str, Any]) -> None:
+    """Group two wordings of a fact, unless it stopped being true between them. They then end together."""
+    old, new = sorted(_load(tx, [old_id, new_id]), key=_order)
+    if not _covers(old, new):
+        return
+    ends = {each.valid_to: each.superseded_by for each in (new, old) if each.valid_to is not None}
+    if ends:
+        end = min(ends)
+        members = _load(tx, states.with_duplicates(tx, [old_id, new_id]))
+        if any(each.valid_from > end for each in members):
+            return
+        close(tx, [each.id for each in members], end, ends[end], reason, detail)
+    duplicates.join(tx, new.id, old.id, reason, detail)
+
+
+def contest(
+    tx: View, one_id: UUID, other_id: UUID, reason: str, detail: Mapping[str, Any] | None = None
+) -> None:
+    """Leave both active, mark both contested, and propose that the later replace the earlier."""
+    pair = sorted(_load(tx, [one_id, other_id]), key=_order)
+    if len(pair) == 2 and all(each.valid_to is None for each in pair):
+        proposals.propose(
+            tx, "supersede", pair[0].id, reason, other_id=pair[1].id, detail=detail, basis="pair"
+        )
+
+
+def close(
+    tx: View,
+    ids: Sequence[UUID],
+    at: datetime,
+    by: UUID | None,
+    reason: str,
+    detail: Mapping[str, Any] | None = None,
+) -> None:
+    about = {"by": by, "valid_to": at, **(detail or {})}
+    closed = states.change(tx, ids, "closed", reason, about, status="closed", valid_to=at, superseded_by=by)
+    if closed:
+        proposals.withdraw(tx, closed)
+        staleness.refresh(tx, closed)
+
+
+def reopen(tx: View, ids: Sequence[UUID], reason: str) -> None:
+    opened = states.change(tx, ids, "reopened", reason, status="active", valid_to=None, superseded_by=None)
+    staleness.refresh(tx, opened)
+
+
+def _load(view: View, ids: Sequence[UUID]) -> list[_Version]:
+    return view.records(_Version, _VERSIONS + "m.id = ANY(%(ids)s)", ids=list(ids))
+
+
+def _order(version: _Version) -> tuple[datetime, int]:
+    return version.valid_from, version.seq
+
+
+def _covers(old: _Version, new: _Version) -> bool:
+    return _order(old) < _order(new) and (old.valid_to is None or old.valid_to > new.valid_from)
+
+
+def _repeats(old: _Version, new: _Version) -> bool:
+    return old.digest == new.digest and old.readable
+
+
+def _extend_run(tx: View, new: _Version, twin: _Version) -> None:
+    duplicates.join(tx, new.id, twin.id, "same-text")
+    if twin.valid_to is not None:
+        close(tx, [new.id], twin.valid_to, twin.superseded_by, "same-key")
+
+
+def _succeed(
+    tx: View,
+    versions: Sequence[_Version],
+    new: _Version,
+    reason: str,
+    detail: Mapping[str, Any] | None = None,
+) -> None:
+    """End, at `new`, those versions that were true then, or propose it where `new` lacks the authority."""
+    runs: dict[UUID, list[_Version]] = {}
+    for old in versions:
+        if _covers(old, new):
+            runs.setdefault(old.group_id or old.id, []).append(old)
+    for group, run in runs.items():
+        strongest = max(run, key=lambda each: (each.readable, each.confidence))
+        if objection := _objection(tx, strongest, new, reason):
+            contest(tx, strongest.id, new.id, objection, detail)
+            continue
+        close(tx, [each.id for each in run], new.valid_from, new.id, reason, detail)
+        _split(tx, group, new)
+
+
+def _objection(tx: View, old: _Version, new: _Version, reason: str) -> str | None:
+    if reason != "approved" and _on_a_models_word(new) and not _on_a_models_word(old):
+        return MODEL_INFERRED
+    if reason == "approved" or not old.readable or old.valid_to is not None:
+        return None
+    if old.kind == "constraint":
+        return "constraint-needs-approval"
+    if old.kind == "preference" and not new.endorsed and (old.endorsed or reason != "regenerated"):
+        return "inferred-preference"
+    if reason not in ("caller", "regenerated") and confidence.too_weak_to_close(
+        old.confidence, new.confidence, tx.policy
+    ):
+        return "low-confidence"
+    return None
+
+
+def _on_a_models_word(version: _Version) -> bool:
+    return version.strategy == EXTRACTION and not version.endorsed
+
+
+def _split(tx: View, group: UUID, new: _Version) -> None:
+    """What was said both before and after an interruption was true twice: two groups, two windows."""
+    members = sorted(
+        tx.rows("SELECT id, seq, valid_from FROM memory WHERE group_id = %(id)s", id=group), key=_order
+    )
+    halves = [[each.id for each in members if (_order(each) > _order(new)) is late] for late in (False, True)]
+    if all(halves):
+        for half in halves:
+            states.change(tx, half, "grouped", "interrupted", {"by": new.id}, group_id=half[0])

@@ -1,0 +1,1 @@
+"""Rules of the night. They do no I/O."""

@@ -1,0 +1,1 @@
+"""What operators use: the audit trail, health and tokens."""

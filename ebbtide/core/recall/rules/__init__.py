@@ -1,0 +1,1 @@
+"""Rules of recall. They do no I/O."""

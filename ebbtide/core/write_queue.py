@@ -1,0 +1,87 @@
+"""One batch of the write workflow: embed, index, detect change, regenerate, relieve pressure."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from uuid import UUID
+
+import structlog
+
+from ebbtide.core import failures
+from ebbtide.core.facts import detection
+from ebbtide.core.index import indexing, outbox
+from ebbtide.core.index.outbox import Entry
+from ebbtide.core.nightly import pressure
+from ebbtide.core.retraction import regeneration
+from ebbtide.core.runtime import Runtime
+
+log = structlog.get_logger(__name__)
+
+# Detection and regeneration run a model a row. Past this they yield, so that new writes get indexed.
+_SLOW_WORK_S = 2.0
+_SLOW_WORK = {
+    "detect": (detection.detect, "examined"),
+    "regenerate": (regeneration.regenerate, "regenerated"),
+}
+
+
+def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
+    """Work off one batch of these scopes' outbox. The counts are empty when nothing was due."""
+    with rt.db.connect() as sql:
+        entries = outbox.claim(sql, scope_ids)
+    counts: Counter[str] = Counter()
+    indexed = _index(rt, [entry for entry in entries if entry.task != "regenerate"], counts)
+    # While the entries are still in the outbox, so that `settle` waits for this too.
+    counts["demoted"] = sum(_relieve(rt, scope_id) for scope_id in {entry.scope_id for entry in indexed})
+    with rt.db.connect() as sql:
+        outbox.finish(sql, [entry for entry in indexed if entry.task == "index"])
+    slow = [entry for entry in indexed if entry.task == "detect"] + [
+        e for e in entries if e.task == "regenerate"
+    ]
+    deadline = time.monotonic() + _SLOW_WORK_S
+    for entry in _in_turns(slow):
+        work, done = _SLOW_WORK[entry.task]
+        counts[done if outbox.attempt(rt, entry, work) else "postponed"] += 1
+        if time.monotonic() > deadline:
+            break
+    return +counts
+
+
+def _index(rt: Runtime, entries: list[Entry], counts: Counter[str]) -> list[Entry]:
+    """Index the entries, halving a batch that fails until the row at fault stands alone."""
+    if not entries:
+        return []
+    try:
+        indexing.index(rt, list({entry.memory_id for entry in entries}))
+    except failures.OUTAGES:
+        raise
+    except Exception as error:
+        if len(entries) > 1:
+            half = len(entries) // 2
+            return _index(rt, entries[:half], counts) + _index(rt, entries[half:], counts)
+        outbox.postpone(rt, entries[0], error)
+        counts["postponed"] += 1
+        return []
+    counts["indexed"] += len(entries)
+    return entries
+
+
+def _relieve(rt: Runtime, scope_id: UUID) -> int:
+    """A failure here must not hold up the lane. The night meets it again, and reports it."""
+    try:
+        return pressure.relieve_after_write(rt, scope_id)
+    except failures.OUTAGES:
+        raise
+    except Exception as error:
+        log.warning("pressure not relieved", scope_id=str(scope_id), code=failures.code_of(error))
+        return 0
+
+
+def _in_turns(entries: list[Entry]) -> list[Entry]:
+    """Each scope's oldest, then each scope's next, and so on."""
+    places: Counter[UUID] = Counter()
+    turn = {}
+    for entry in sorted(entries, key=lambda each: each.id):
+        places[entry.scope_id] += 1
+        turn[entry] = places[entry.scope_id]
+    return sorted(turn, key=turn.__getitem__)
