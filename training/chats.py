@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ebbtide.core.facts.rules.attributes import ATTRIBUTES
+from ebbtide.domain.attributes import ATTRIBUTES
 
 MOODS = ("holds", "ended", "past", "plan", "unreal")
 CONTEXT_TURNS = 2

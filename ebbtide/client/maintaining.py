@@ -28,6 +28,28 @@ class Maintaining:
     _ref: ScopeRef
     settle: Callable[..., None]
 
+    def settle(self, timeout: timedelta | float | None = None) -> None:
+        """Return once the scope's writes, regenerations and moving retractions are processed."""
+        self._session.flush_recalls()
+        with self._session.reading(self._ref) as view:
+            scope_id = view.id
+        moving: list[UUID] = []
+
+        def settled() -> bool | None:
+            with self._session.reading(scope_id) as view:
+                moving[:] = view.column(
+                    """SELECT id FROM retraction WHERE scope_id = %(scope)s AND NOT settled
+                       AND state <> 'awaiting_approval' AND (state <> 'waiting' OR undo_until <= now()) LIMIT 100"""
+                )
+                return None if moving or outbox.pending(view, scope_id) else True
+
+        def nudge() -> None:
+            self._session.dispatcher.wake_writes(scope_id)
+            for each in moving:
+                self._session.dispatcher.start_retraction(each, scope_id, wake=False)
+
+        self._session.wait("The scope's background work", settled, nudge, timeout)
+
     def maintain(self, *, dry_run: bool = False, allow_large_prune: bool = False) -> Report:
         """Run the night for this scope now, and report what changed and why.
 

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
-from uuid import UUID
 
 from ebbtide.client.session import Session
-from ebbtide.core.index import outbox
 from ebbtide.core.memories import edit, read, write
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain.checks import (
@@ -21,7 +19,7 @@ from ebbtide.domain.checks import (
     validated,
 )
 from ebbtide.domain.draft import Draft
-from ebbtide.domain.records import Kind, Memory, Outcome, Ref, Refs
+from ebbtide.domain.records import Kind, Memory, Outcome, Ref, Refs, Role
 from ebbtide.errors import InvalidInput, Refused
 
 
@@ -49,6 +47,8 @@ class Writes:
         environment: str | None = None,
         endorsed: bool | None = None,
         detect: bool = True,
+        role: Role | None = None,
+        speaker: str | None = None,
     ) -> Memory:
         """Store a memory. It is durable, and can be recalled, when this returns."""
         arguments = {name: value for name, value in locals().items() if name != "self"}
@@ -67,28 +67,6 @@ class Writes:
         if len(drafts) > MAX_BATCH:
             raise InvalidInput(f"One call takes at most {MAX_BATCH:,} memories. Split them into several.")
         return self._write(drafts) if drafts else []
-
-    def settle(self, timeout: timedelta | float | None = None) -> None:
-        """Return once the scope's writes, regenerations and moving retractions are processed."""
-        self._session.flush_recalls()
-        with self._session.reading(self._ref) as view:
-            scope_id = view.id
-        moving: list[UUID] = []
-
-        def settled() -> bool | None:
-            with self._session.reading(scope_id) as view:
-                moving[:] = view.column(
-                    """SELECT id FROM retraction WHERE scope_id = %(scope)s AND NOT settled
-                       AND state <> 'awaiting_approval' AND (state <> 'waiting' OR undo_until <= now()) LIMIT 100"""
-                )
-                return None if moving or outbox.pending(view, scope_id) else True
-
-        def nudge() -> None:
-            self._session.dispatcher.wake_writes(scope_id)
-            for each in moving:
-                self._session.dispatcher.start_retraction(each, scope_id, wake=False)
-
-        self._session.wait("The scope's background work", settled, nudge, timeout)
 
     def update(
         self,
@@ -117,7 +95,7 @@ class Writes:
         return self._request(id, "close", at=None if at is None else checked("at", Instant, at).isoformat())
 
     def reopen(self, id: Ref) -> Memory:
-        """Make a closed or suppressed memory active again."""
+        """Make a closed or suppressed memory active again, and take off any mark that it is outdated."""
         with self._session.changing(self._ref) as tx:
             edit.reopen(tx, as_id(id))
             return _current(tx, id)

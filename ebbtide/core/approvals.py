@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from ebbtide.core.memories import edit, proposals, states, versions
+from ebbtide.core.memories import edit, outdating, proposals, states, versions
 from ebbtide.core.retraction import holds
 from ebbtide.core.scopes import View
 from ebbtide.domain.records import Proposal
@@ -42,6 +42,8 @@ def decide(tx: View, proposal_id: UUID, approve: bool, by: str, note: str | None
             edit.confirm(tx, proposal.memory, "approved")
         else:
             edit.ACTIONS[proposal.action](tx, proposal.memory, "approved", **(arguments or {}))
+    elif proposal.action == "supersede":
+        outdating.clear(tx, involved[:1], "rejected")
     elif (proposal.action, proposal.reason) == ("review", MODEL_INFERRED):
         edit.soft_delete(tx, states.with_duplicates(tx, involved), "rejected")
     return _get(tx, proposal_id)

@@ -34,8 +34,8 @@ def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
     # While the entries are still in the outbox, so that `settle` waits for this too.
     counts["demoted"] = sum(_relieve(rt, scope_id) for scope_id in {entry.scope_id for entry in indexed})
     with rt.db.connect() as sql:
-        outbox.finish(sql, [entry for entry in indexed if entry.task == "index"])
-    slow = [entry for entry in indexed if entry.task == "detect"] + [
+        outbox.finish(sql, [entry for entry in indexed if entry.task not in _SLOW_WORK])
+    slow = [entry for entry in indexed if entry.task in _SLOW_WORK] + [
         e for e in entries if e.task == "regenerate"
     ]
     deadline = time.monotonic() + _SLOW_WORK_S

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ebbtide.domain.checks import Ids, Instant, Metadata, Name, PositiveDuration, Share, StrategyName, Text
-from ebbtide.domain.records import Kind
+from ebbtide.domain.records import Kind, Role
 
 
 class Draft(BaseModel):
@@ -33,6 +33,8 @@ class Draft(BaseModel):
     environment: Name | None = None
     endorsed: bool | None = None
     detect: bool = True
+    role: Role | None = None
+    speaker: Name | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -41,6 +43,10 @@ class Draft(BaseModel):
             return values
         return {name: value for name, value in values.items() if value is not None}
 
+    @property
+    def said_by(self) -> str | None:
+        return self.speaker or self.role
+
     def digest(self, at: datetime) -> bytes:
         """Equal for two writes that say the same thing. The same event on another day is another event."""
         words = " ".join(unicodedata.normalize("NFC", self.text).split()).rstrip(".!")
@@ -48,4 +54,14 @@ class Draft(BaseModel):
         words = words[:1].lower() + words[1:]
         day = at.date().isoformat() if self.kind == "episodic" else ""
         parts = (self.kind, self.key or "", self.environment or "", self.strategy or "", day, words)
-        return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).digest()
+        # Left out where there is none, so that the digests which older releases stored still match.
+        speaker = (self.role or "", self.said_by) if self.said_by else ()
+        return hashlib.blake2b("\0".join((*speaker, *parts)).encode(), digest_size=16).digest()
+
+
+class FactDraft(Draft):
+    """What Ebbtide itself draws from a turn. `remember` takes none of these."""
+
+    subject: Name | None = None
+    attribute: Name | None = None
+    value: Name | None = None

@@ -9,6 +9,7 @@ from uuid import UUID
 Kind = Literal["working", "task", "episodic", "semantic", "procedural", "preference", "constraint"]
 Status = Literal["active", "closed", "suppressed"]
 Tier = Literal["hot", "warm", "cold"]
+Role = Literal["user", "assistant"]
 Existence = Literal["live", "deleted", "held", "erased"]
 Outcome = Literal["confirmed", "helped", "misled"]
 
@@ -55,6 +56,12 @@ class Memory:
     endorsed: bool
     counter_evidence: list[str]
     review_at: datetime | None
+    role: Role | None = None
+    speaker: str | None = None
+    subject: str | None = None
+    attribute: str | None = None
+    outdated: bool = False
+    outdated_by: str | None = None
 
     @property
     def success_rate(self) -> float | None:

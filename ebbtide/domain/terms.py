@@ -25,6 +25,7 @@ _REMARK = regex.compile(r"\W*(?:that|it['’]s|sounds|wow)\b", regex.I)
 _local = threading.local()
 
 TELLS_WHEN = ":when"
+BY_ASSISTANT = ":assistant"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Analysis:
     length: int
     particulars: float
     speaker: str | None
-    """A leading "Name:", folded."""
+    """Folded."""
     asks: bool
 
     @property
@@ -43,12 +44,15 @@ class Analysis:
         return 1 - math.exp(-self.particulars / 12)
 
 
-def analyse(text: str) -> Analysis:
-    label = _SPEAKER.match(text)
+def analyse(text: str, said_by: str | None = None, role: str | None = None) -> Analysis:
+    """Where the caller names no speaker, a leading "Name:" does."""
+    label = None if said_by else _SPEAKER.match(text)
     body = text[label.end() :] if label else text
-    speaker = fold(label[1]) if label else None
-    found = keywords(text)
-    marks = [spoken_by(speaker.split()[0])] if speaker else []
+    speaker = fold(label[1] if label else said_by or "") or None
+    found = keywords(f"{said_by}: {text}" if said_by and said_by != role else text)
+    marks = [spoken_by(name) for name in (speaker or "").split()[:1]]
+    if role == "assistant":
+        marks.append(BY_ASSISTANT)
     if not _TIME_TERMS.isdisjoint(found):
         marks.append(TELLS_WHEN)
     return Analysis(

@@ -22,6 +22,7 @@ class Content(Table, table=True):
         index("content_digest", "scope_id", "digest", "seq"),
         index("content_key", "scope_id", "key", "at", "seq", where="key IS NOT NULL"),
         index("content_session", "scope_id", "session", where="session IS NOT NULL"),
+        index("content_attribute", "scope_id", "attribute", "seq", where="attribute IS NOT NULL"),
         BY_SCOPE,
     )
 
@@ -35,6 +36,12 @@ class Content(Table, table=True):
     session: str | None = erased(sa.Text(collation="C"), null=True)
     environment: str | None = erased(sa.Text, null=True)
     meta: dict[str, Any] = erased(JSON)
+    role: str | None = erased(sa.Text(collation="C"), null=True)
+    speaker: str | None = erased(sa.Text(collation="C"), null=True)
+    # Of a fact that was drawn from a turn. `value` is in the turn's own words.
+    subject: str | None = erased(sa.Text(collation="C"), null=True)
+    attribute: str | None = erased(sa.Text(collation="C"), null=True)
+    value: str | None = erased(sa.Text(collation="C"), null=True)
 
 
 class Keyword(Table, table=True):

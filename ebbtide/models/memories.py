@@ -92,6 +92,20 @@ class Edge(Table, table=True):
     position: int = kept(sa.Integer)
 
 
+class Outdating(Table, table=True):
+    """A memory says what a fact says, and so is outdated with it.
+
+    That lasts while `by_id`, which probably replaces the fact, can be read. Where `by_id` is the fact
+    itself, it lasts while the fact is closed.
+    """
+
+    __table_args__ = (index("outdating_fact", "fact_id"),)
+
+    memory_id: UUID = kept(sa.Uuid, primary_key=True)
+    fact_id: UUID = kept(sa.Uuid, primary_key=True)
+    by_id: UUID = kept(sa.Uuid, primary_key=True)
+
+
 class Usage(Table, table=True):
     """How often a memory was recalled. Apart from its row, so that recall never takes the scope's lock."""
 

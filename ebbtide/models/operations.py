@@ -36,7 +36,7 @@ class Space(Table, table=True):
 
 
 class Outbox(Table, table=True):
-    """Work for the write workflow: 'index', 'detect' (index, then look for change) or 'regenerate'."""
+    """Work for the write workflow: 'index', 'extract' (facts from a turn), 'detect' (change) or 'regenerate'."""
 
     __table_args__ = (
         index("outbox_pending", "scope_id", "id", where="NOT set_aside"),

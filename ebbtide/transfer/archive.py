@@ -20,12 +20,12 @@ from ebbtide.domain.checks import (
     validated,
 )
 from ebbtide.domain.policy import Policy
-from ebbtide.domain.records import Kind, Status, Tier
+from ebbtide.domain.records import Kind, Role, Status, Tier
 from ebbtide.errors import InvalidInput
 from ebbtide.transfer.rows import BadRow, Row, at_line
 
 FORMAT = "ebbtide-export"
-VERSION = 1
+VERSION = 2
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Detail = Annotated[dict[str, Any], AfterValidator(lambda value: checked("it", CacheValue, value))]
@@ -67,7 +67,7 @@ class Node(BaseModel):
     roots: IdList
     events: list[Event]
     # The work that the write workflow still owed it.
-    pending: list[Literal["detect", "regenerate"]]
+    pending: list[Literal["detect", "extract", "regenerate"]]
 
 
 class Tombstone(Node):
@@ -93,6 +93,13 @@ class Memory(Node):
     deleted_at: Instant | None
     recalls: Count | None
     recalled_at: Instant | None
+    # Version 2 adds these.
+    role: Role | None = None
+    speaker: Name | None = None
+    subject: Name | None = None
+    attribute: Name | None = None
+    value: Name | None = None
+    outdated_with: Annotated[list[tuple[UUID, UUID]], Field(max_length=MAX_IDS)] = []
 
 
 class Proposal(BaseModel):
@@ -140,8 +147,8 @@ def read(rows: Iterable[Row]) -> Iterator[Header | Memory | Tombstone | Proposal
 
 
 def _header(fields: dict[str, Any]) -> Header:
-    if fields.get("version") != VERSION:
-        raise InvalidInput(f"this release reads exports of version {VERSION}. Upgrade Ebbtide.")
+    if fields.get("version") not in range(1, VERSION + 1):
+        raise InvalidInput(f"this release reads exports up to version {VERSION}. Upgrade Ebbtide.")
     header = validated(Header, fields)
     policy = validated(Policy, header.policy).model_dump(mode="json", exclude_unset=True)
     return header.model_copy(update={"policy": policy})

@@ -5,10 +5,12 @@ import json
 import unicodedata
 from collections import Counter
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
+from ebbtide.core.memories.write import IMPORT_KEY_PREFIX
 from ebbtide.domain.checks import validated
 from ebbtide.domain.draft import Draft
+from ebbtide.domain.records import Role
 from ebbtide.errors import InvalidInput
 from ebbtide.transfer import values
 from ebbtide.transfer.rows import TIME_FIELDS, Options, field_name
@@ -19,9 +21,9 @@ MAX_NOTED_FIELDS = 20
 class Drafter:
     """For one reading of one file. `extras` are the fields that went into the metadata."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, *, transcript: bool = False) -> None:
         self.extras: dict[str, None] = {}
-        self._options = options
+        self._options, self._transcript = options, transcript
         self._seen: Counter[bytes] = Counter()
         self._given_keys: dict[bytes, bytes] = {}
 
@@ -34,10 +36,13 @@ class Drafter:
                 raise InvalidInput("an earlier row has the same `idempotency_key` and another text.")
             return draft
         # No option and no metadata is part of the key: neither makes a retracted sentence a new one.
-        words = " ".join(unicodedata.normalize("NFC", draft.text).split())
+        said = f"{draft.said_by}: {draft.text}" if self._transcript else draft.text
+        words = " ".join(unicodedata.normalize("NFC", said).split())
         identity = _hash([words, draft.at and draft.at.isoformat(), arguments.get("session"), draft.key])
         self._seen[identity] += 1
-        return draft.model_copy(update={"idempotency_key": f"import:{identity.hex()}:{self._seen[identity]}"})
+        return draft.model_copy(
+            update={"idempotency_key": f"{IMPORT_KEY_PREFIX}{identity.hex()}:{self._seen[identity]}"}
+        )
 
     def _arguments(self, fields: dict[str, Any]) -> dict[str, Any]:
         headings = {field_name(heading): heading for heading in fields}
@@ -53,7 +58,13 @@ class Drafter:
         arguments = {"text": rest.pop(text_field)}
         if time_field := next((name for name in TIME_FIELDS if name in rest), None):
             arguments["at"] = values.instant(rest.pop(time_field), self._options)
-        for name in Draft.model_fields.keys() & rest.keys() - arguments.keys():
+        # These two stay in the metadata as well. Outside a transcript, a `role` may be anything.
+        if (role := str(rest.get("role")).strip().casefold()) in get_args(Role):
+            arguments["role"] = role
+        given = [rest.get("name"), rest.get("role")] if self._transcript else [rest.get("speaker")]
+        if speakers := [name.strip() for name in given if isinstance(name, str) and name.strip()]:
+            arguments["speaker"] = speakers[0]
+        for name in Draft.model_fields.keys() & rest.keys() - arguments.keys() - {"role", "speaker"}:
             arguments[name] = _tidied(name, rest.pop(name))
         if rest and isinstance(own := arguments.get("metadata", {}), dict):
             extras = {headings[name].strip(): value for name, value in rest.items()}

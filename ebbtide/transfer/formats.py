@@ -79,7 +79,7 @@ def _graph(row: Row) -> Iterator[Fields]:
 
 def _message(row: Row) -> Iterator[Fields]:
     fields = _by_name(row.fields)
-    role, name = fields.get("role"), fields.get("name")
+    role = fields.get("role")
     if not isinstance(role, str):
         raise InvalidInput("a message needs a `role`.")
     if not {"content", "tool_calls", "function_call"} & fields.keys() and "messages" in row.outer:
@@ -92,7 +92,7 @@ def _message(row: Row) -> Iterator[Fields]:
     times = [*map(fields.get, TIME_FIELDS), *map(row.outer.get, TIME_FIELDS)]
     used = ("content", "tool_calls", "function_call", *_SESSION_FIELDS, *TIME_FIELDS)
     yield {key: value for key, value in fields.items() if key not in used} | {
-        "text": f"{name if isinstance(name, str) and name.strip() else role}: {said}",
+        "text": said,
         "session": session,
         "at": next(filter(None, times), None),
     }

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ebbtide.client.scope import Scope, opened
 from ebbtide.client.session import Session
@@ -15,13 +14,6 @@ from ebbtide.transfer import files, formats, reinstating
 from ebbtide.transfer.drafts import Drafter
 from ebbtide.transfer.report import Progress, Report, batches
 from ebbtide.transfer.rows import BadRow, Options, at_line
-
-_EARLIER = """
-SELECT m.idempotency_mac AS mac, (
-    SELECT text FROM content WHERE scope_id = %(scope)s AND seq = (SELECT seq FROM visible WHERE id = m.id)
-      AND m.scope_id = %(scope)s) AS text
-FROM memory m WHERE m.idempotency_mac = ANY(%(macs)s)
-"""
 
 
 def run(scope: Scope, path: Path, options: Options, *, dry_run: bool, progress: Progress) -> Report:
@@ -80,7 +72,8 @@ class _Job:
         return report
 
     def _drafts(self, report: Report) -> Iterator[tuple[int, Draft]]:
-        translator, drafter = formats.Translator(self._format, self._options), Drafter(self._options)
+        translator = formats.Translator(self._format, self._options)
+        drafter = Drafter(self._options, transcript=self._format == "chat")
         for row in self._source.rows():
             with at_line(row.line):
                 drafts = [drafter.draft(fields) for fields in translator.fields_of(row)]
@@ -94,19 +87,14 @@ def _new(view: View, ref: ScopeRef, batch: list[tuple[int, Draft]], report: Repo
     """The drafts that are still to be written. The others are counted."""
     # Keys are bound to the scope's name, which a scope that was erased whole no longer has.
     view.name = ref if isinstance(ref, str) else view.name
-    key = write.mac_key(view)
-    macs = [write.idempotency_mac(key, view, draft.idempotency_key or "") for _, draft in batch]
-    earlier: dict[bytes, Any] = dict(view.rows(_EARLIER, macs=macs))
+    keys = write.Keys(view, [draft for _, draft in batch])
     drafts = []
-    for mac, (line, draft) in zip(macs, batch, strict=True):
+    for line, draft in batch:
         with at_line(line):
-            if earlier.get(mac) is not None:
-                if earlier[mac] != draft.text and not str(draft.idempotency_key).startswith("import:"):
-                    raise Refused(
-                        "its `idempotency_key` belongs to a memory with another text. Use another key."
-                    )
+            earlier = keys.earlier(draft)
+            if earlier and earlier.outcome == "existing":
                 report.existing += 1
-            elif mac in earlier or _rests_on_erased(view, draft):
+            elif earlier or _rests_on_erased(view, draft):
                 report.erased += 1
             else:
                 if draft.supersedes:

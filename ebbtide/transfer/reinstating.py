@@ -17,7 +17,20 @@ from ebbtide.transfer.report import Progress, Report, batches
 Item = Memory | Tombstone | Proposal
 
 # An id that a user wrote into one of these is part of the content, and stays as it is.
-_CONTENT = {"text", "key", "session", "environment", "metadata", "change", "decided_by", "note"}
+_CONTENT = {
+    "text",
+    "key",
+    "session",
+    "environment",
+    "metadata",
+    "change",
+    "decided_by",
+    "note",
+    "speaker",
+    "subject",
+    "attribute",
+    "value",
+}
 
 
 class Job:

@@ -4,9 +4,9 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core.memories import states, versions, write
+from ebbtide.core.memories import outdating, states, versions, write
 from ebbtide.core.scopes import View
-from ebbtide.domain.draft import Draft
+from ebbtide.domain.draft import FactDraft
 from ebbtide.transfer.archive import Event, Memory, Proposal, Tombstone
 
 _DRAFTED = (
@@ -19,6 +19,7 @@ _DRAFTED = (
     "strategy",
     "importance",
     "confidence",
+    *("role", "speaker", "subject", "attribute", "value"),
 )
 _STATE = {"status", "tier", "pinned", "endorsed", "valid_to", "superseded_by", "created_at", "confirmed_at"}
 _LIVE_STATE = {"stale", "helped", "misled", "expires_at", "deleted_at"}
@@ -26,8 +27,6 @@ _LIVE_STATE = {"stale", "helped", "misled", "expires_at", "deleted_at"}
 _SURROUNDINGS = """
 SELECT ARRAY(SELECT seq FROM memory WHERE id = ANY(%(roots)s::uuid[]) AND scope_id = %(scope)s ORDER BY seq)
         AS roots,
-    (SELECT m.thread FROM memory m WHERE m.scope_id = %(scope)s AND m.seq = (
-        SELECT seq FROM content WHERE scope_id = %(scope)s AND session = %(session)s LIMIT 1)) AS thread,
     EXISTS (SELECT FROM content WHERE scope_id = %(scope)s AND key = %(key)s AND seq <= %(earlier)s) AS rival
 """
 
@@ -52,7 +51,7 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
         return
     seq = write.reserve(tx, 1)[0]
     session, key = (record.session, record.key) if isinstance(record, Memory) else (None, None)
-    around = tx.row(_SURROUNDINGS, roots=record.roots, session=session, key=key, earlier=earlier_seq)
+    around = tx.row(_SURROUNDINGS, roots=record.roots, key=key, earlier=earlier_seq)
     roots = [*around.roots, seq] if record.id in record.roots or not around.roots else around.roots
     _events(tx, record)
     if "regenerate" in record.pending:
@@ -60,21 +59,25 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
     if isinstance(record, Tombstone):
         _tombstone(tx, record, seq, roots)
         return
-    _memory(tx, record, seq, roots=roots, thread=(around.thread or seq) if session else 0)
+    _memory(
+        tx, record, seq, roots=roots, thread=write.threads(tx, [session]).get(session, seq) if session else 0
+    )
     if key is not None and around.rival and record.status != "closed":
         versions.place_under_key(tx, record.id, key)
 
 
 def _memory(tx: View, record: Memory, seq: int, **columns: Any) -> None:
-    draft = Draft.model_construct(
+    draft = FactDraft.model_construct(
         **{name: getattr(record, name) for name in _DRAFTED},
         at=record.valid_from,
         sources=tuple(dict.fromkeys(record.sources)),
-        detect="detect" in record.pending,
+        detect=not {"detect", "extract"}.isdisjoint(record.pending),
     )
     write.insert(tx, draft, record.id, seq, **columns)
     state = record.model_dump(include=_STATE | _LIVE_STATE)
     states.change(tx, [record.id], "imported", "export", **state, group_id=record.group)
+    for fact_id, by_id in record.outdated_with:
+        outdating.add(tx, [record.id], fact_id, by_id)
     if record.recalls and record.recalled_at:
         tx.execute(
             """INSERT INTO usage (memory_id, recalls, recalled_at)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from uuid import UUID
 
 from ebbtide.core.index import keywords, mirror, spaces
+from ebbtide.core.index.rules import searchable
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.core.scopes import lock_all
 from ebbtide.errors import ConfigurationError, Unavailable
@@ -26,8 +27,8 @@ def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
     """Store a vector for each of the memories that lacks one in this space."""
     with rt.db.connect() as sql:
         rows = sql.rows(
-            """SELECT m.id, m.scope_id, c.text FROM visible m, LATERAL (
-                   SELECT text FROM content WHERE scope_id = m.scope_id AND seq = m.seq OFFSET 0) c
+            """SELECT m.id, m.scope_id, c.text, c.speaker, c.attribute FROM visible m, LATERAL (
+                   SELECT * FROM content WHERE scope_id = m.scope_id AND seq = m.seq OFFSET 0) c
                WHERE m.id = ANY(%(ids)s) AND m.kind <> 'cache' AND NOT EXISTS (
                    SELECT FROM embedding
                    WHERE scope_id = m.scope_id AND seq = m.seq AND space_id = %(space)s OFFSET 0)""",
@@ -36,7 +37,7 @@ def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
         )
     if not rows:
         return 0
-    vectors = rt.embedder(space).embed([row.text for row in rows])
+    vectors = rt.embedder(space).embed([searchable.for_embedding(*row[2:]) for row in rows])
     with rt.db.transaction() as sql:
         # Under the scopes' locks, so that no vector is stored after its text is erased.
         lock_all(sql, {row.scope_id for row in rows})

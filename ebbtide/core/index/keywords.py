@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.index.rules import information
+from ebbtide.core.index.rules import information, searchable
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.core.scopes import lock_all
 from ebbtide.domain.terms import analyse
@@ -38,9 +38,11 @@ def hashed(scope_id: UUID, terms: Iterable[str]) -> list[int]:
     ]
 
 
-def entry(scope_id: UUID, text: str) -> dict[str, Any]:
+def entry(
+    scope_id: UUID, text: str, speaker: str | None, role: str | None, attribute: str | None
+) -> dict[str, Any]:
     """The columns of a text's row in `keyword`."""
-    analysis = analyse(text)
+    analysis = analyse(searchable.with_attribute(text, attribute), speaker, role)
     columns = {name: getattr(analysis, name) for name in ("length", "information", "speaker", "asks")}
     return columns | {"terms": hashed(scope_id, analysis.terms)}
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
+from ebbtide.core.memories import outdating
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View, reading
 from ebbtide.domain.records import Memory
@@ -26,7 +27,8 @@ _SELECT = f"""
 SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence, m.importance, m.pinned,
     m.valid_from, m.valid_to, m.superseded_by::text, m.stale, m.strategy, m.group_id::text AS "group",
     c.session, c.environment, c.meta AS metadata, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
-    m.helped, m.misled, m.endorsed, {CONTESTED} AS contested,
+    m.helped, m.misled, m.endorsed, {CONTESTED} AS contested, c.role, c.speaker, c.subject, c.attribute,
+    ARRAY(SELECT successor::text FROM ({outdating.IN_FORCE}) o ORDER BY valid_from DESC NULLS LAST) AS successors,
     ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id ORDER BY position) AS sources,
     m.kind = 'constraint' AND EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' OFFSET 0)
         AS awaiting_approval,
@@ -51,7 +53,9 @@ def select(view: View, condition: str, /, *, through: str = "visible", **params:
         fields = row._asdict()
         seq = fields.pop("seq")
         review_at = row.confirmed_at + view.policy.preference_review if row.kind == "preference" else None
-        found[seq] = Memory(**fields, review_at=review_at)
+        successors = fields.pop("successors")
+        outdated_by = next(iter(successors), None)
+        found[seq] = Memory(**fields, review_at=review_at, outdated=bool(successors), outdated_by=outdated_by)
     return found
 
 

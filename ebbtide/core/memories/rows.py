@@ -21,7 +21,8 @@ WITH new AS (
         id uuid, seq bigint, kind text, confidence float, importance float, pinned bool, endorsed bool,
         at timestamptz, expires_at timestamptz, thread bigint, is_turn bool, strategy text, roots bigint[],
         mac bytea, text text, digest bytea, key text, session text, environment text, meta jsonb, sources uuid[],
-        task text, terms bigint[], length int, information real, speaker text, asks bool)),
+        task text, terms bigint[], length int, information real, speaker text, asks bool,
+        role text, said_by text, subject text, attribute text, value text)),
 memories AS (
     INSERT INTO memory (id, scope_id, seq, kind, confidence, importance, pinned, endorsed, valid_from, created_at,
                         confirmed_at, expires_at, thread, turn, strategy, roots, idempotency_mac)
@@ -32,8 +33,10 @@ memories AS (
         strategy, roots, mac
     FROM new),
 contents AS (
-    INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta)
-    SELECT %(scope)s, seq, text, digest, key, at, session, environment, meta FROM new),
+    INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta,
+                         role, speaker, subject, attribute, value)
+    SELECT %(scope)s, seq, text, digest, key, at, session, environment, meta,
+        role, said_by, subject, attribute, value FROM new),
 words AS (
     INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
     SELECT %(scope)s, seq, 0, terms, length, information, speaker, asks FROM new WHERE kind <> 'cache'),
@@ -54,8 +57,8 @@ def make(
     """`weight` is the roots and support of its sources. `columns` overrides what the draft implies."""
     at = draft.at or view.now
     roots, support = weight or ([seq], confidence.DEFAULT)
-    detect = draft.detect and view.policy.detect_changes and draft.kind in DETECTED_KINDS
-    row = {
+    is_turn = draft.kind == "episodic" and draft.strategy is None
+    row: Row = {
         "id": memory_id,
         "seq": seq,
         "kind": draft.kind,
@@ -66,7 +69,7 @@ def make(
         "at": at,
         "expires_at": _expiry(view, draft, at),
         "thread": 0,
-        "is_turn": draft.kind == "episodic" and draft.strategy is None,
+        "is_turn": is_turn,
         "strategy": draft.strategy,
         "roots": roots,
         "text": draft.text,
@@ -75,16 +78,29 @@ def make(
         "environment": draft.environment,
         "meta": draft.metadata,
         "sources": draft.sources,
-        "task": "detect" if detect else "index",
+        "role": draft.role,
+        "said_by": draft.said_by,
+        **{name: getattr(draft, name, None) for name in ("subject", "attribute", "value")},
+        "task": _task(view, draft, is_turn),
     } | columns
     if "digest" not in row:
         row["digest"] = draft.digest(at)
-    return row if row["kind"] == "cache" else row | keywords.entry(view.id, draft.text)
+    if row["kind"] == "cache":
+        return row
+    return row | keywords.entry(view.id, draft.text, draft.said_by, draft.role, row["attribute"])
 
 
 def insert(tx: View, rows: Sequence[Row]) -> None:
     if rows:
         tx.execute(_INSERT, rows=json.dumps(rows, ensure_ascii=False, default=_as_text))
+
+
+def _task(view: View, draft: Draft, is_turn: bool) -> str:
+    """What the write workflow does with it. Each task indexes it too."""
+    if is_turn and draft.role and draft.detect:
+        return "extract"
+    compared = draft.kind in DETECTED_KINDS and draft.role != "assistant"
+    return "detect" if compared and draft.detect and view.policy.detect_changes else "index"
 
 
 def _as_text(value: bytes | datetime | UUID) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from ebbtide.core.memories import duplicates, proposals, staleness, states
+from ebbtide.core.memories import duplicates, outdating, proposals, staleness, states
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 from ebbtide.domain.strategies import EXTRACTION, MODEL_INFERRED
@@ -149,11 +149,13 @@ def close(
     if closed:
         proposals.withdraw(tx, closed)
         staleness.refresh(tx, closed)
+        outdating.follow_closing(tx, closed)
 
 
 def reopen(tx: View, ids: Sequence[UUID], reason: str) -> None:
     opened = states.change(tx, ids, "reopened", reason, status="active", valid_to=None, superseded_by=None)
     staleness.refresh(tx, opened)
+    outdating.clear(tx, ids, reason)
 
 
 def _load(view: View, ids: Sequence[UUID]) -> list[_Version]:

@@ -2,7 +2,7 @@
 
 import hmac
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import UUID, uuid4
@@ -14,17 +14,26 @@ from ebbtide.domain.draft import Draft
 from ebbtide.errors import NotFound, Refused
 from ebbtide.stores.postgres import Sql
 
+IMPORT_KEY_PREFIX = "import:"
 _ROWS_PER_STATEMENT = 200
 
-# For a run of drafts: which sessions have begun, which digests are stored, which idempotency keys are taken.
-_SURROUNDINGS = """
-SELECT ARRAY(SELECT (SELECT thread FROM memory WHERE scope_id = %(scope)s AND seq = (
-                 SELECT seq FROM content WHERE scope_id = %(scope)s AND session = name LIMIT 1))
-             FROM unnest((SELECT %(sessions)s::text[])) name) AS threads,
-    ARRAY(SELECT given FROM unnest((SELECT %(digests)s::bytea[])) given
-          WHERE EXISTS (SELECT FROM content WHERE scope_id = %(scope)s AND digest = given OFFSET 0)) AS digests,
-    ARRAY(SELECT given FROM unnest((SELECT %(macs)s::bytea[])) given
-          WHERE EXISTS (SELECT FROM memory WHERE idempotency_mac = given OFFSET 0)) AS macs
+_THREADS = """
+SELECT name, (SELECT thread FROM memory WHERE scope_id = %(scope)s AND seq = (
+    SELECT seq FROM content WHERE scope_id = %(scope)s AND session = name LIMIT 1)) AS thread
+FROM unnest((SELECT %(sessions)s::text[])) name
+"""
+
+_STORED_DIGESTS = """
+SELECT given FROM unnest((SELECT %(digests)s::bytea[])) given
+WHERE EXISTS (SELECT FROM content WHERE scope_id = %(scope)s AND digest = given OFFSET 0)
+"""
+
+# No text for a memory that is held or erased.
+_TAKEN_KEYS = """
+SELECT m.idempotency_mac, m.id, (
+    SELECT text FROM content WHERE scope_id = %(scope)s AND m.scope_id = %(scope)s
+      AND seq = (SELECT seq FROM visible WHERE id = m.id)) AS text
+FROM memory m WHERE m.idempotency_mac = ANY(%(macs)s)
 """
 
 _TWIN = f"""
@@ -44,12 +53,47 @@ class Written:
 
 def write(tx: View, drafts: Sequence[Draft], *, authority: str = "caller") -> list[Written]:
     """Write the drafts in order. `authority` is the reason recorded for what their `supersedes` closes."""
-    key = mac_key(tx) if any(draft.idempotency_key for draft in drafts) else b""
-    seqs, results = reserve(tx, len(drafts)), []
+    results = []
     for start in range(0, len(drafts), _ROWS_PER_STATEMENT):
-        run = slice(start, start + _ROWS_PER_STATEMENT)
-        results += _write_run(tx, drafts[run], seqs[run], key, authority)
+        results += _write_run(tx, drafts[start : start + _ROWS_PER_STATEMENT], authority)
     return results
+
+
+class Keys:
+    """The idempotency keys of some drafts, and the memories that have them already."""
+
+    def __init__(self, view: View, drafts: Sequence[Draft]) -> None:
+        given = {draft.idempotency_key for draft in drafts if draft.idempotency_key}
+        secret = mac_key(view) if given else b""
+        self.macs = {each: idempotency_mac(secret, view, each) for each in given}
+        found = view.rows(_TAKEN_KEYS, macs=list(self.macs.values())) if given else []
+        self._taken = {mac: (memory_id, text) for mac, memory_id, text in found}
+
+    def earlier(self, draft: Draft) -> Written | None:
+        """What became of an earlier write with the draft's key, if there was one."""
+        key = draft.idempotency_key
+        if key is None or self.macs[key] not in self._taken:
+            return None
+        memory_id, text = self._taken[self.macs[key]]
+        # An import makes its keys from the text, whatever its spacing.
+        if text not in (None, draft.text) and not key.startswith(IMPORT_KEY_PREFIX):
+            raise Refused(
+                f"That idempotency key belongs to memory {memory_id}, whose text differs. Use another key."
+            )
+        return Written(memory_id, "erased" if text is None else "existing")
+
+    def take(self, draft: Draft, memory_id: UUID) -> bytes | None:
+        if draft.idempotency_key is None:
+            return None
+        mac = self.macs[draft.idempotency_key]
+        self._taken[mac] = memory_id, draft.text
+        return mac
+
+
+def threads(view: View, sessions: Collection[str]) -> dict[str, int]:
+    """The numbers of those sessions that have begun."""
+    found = view.rows(_THREADS, sessions=list(sessions)) if sessions else []
+    return {name: thread for name, thread in found if thread}
 
 
 def reserve(tx: View, count: int) -> range:
@@ -108,50 +152,32 @@ def support(view: View, roots: Sequence[int]) -> float:
     )
 
 
-def _earlier(tx: View, mac: bytes, draft: Draft) -> Written:
-    row = tx.row(
-        """SELECT m.id, (SELECT c.text = %(text)s FROM visible v JOIN content c USING (scope_id, seq)
-                         WHERE v.id = m.id AND c.scope_id = %(scope)s) AS same
-           FROM memory m WHERE idempotency_mac = %(mac)s""",
-        mac=mac,
-        text=draft.text,
-    )
-    if row.same is False:
-        raise Refused(
-            f"That idempotency key belongs to memory {row.id}, whose text differs. Use another key."
-        )
-    return Written(row.id, "existing" if row.same else "erased")
-
-
-def _write_run(tx: View, drafts: Sequence[Draft], seqs: range, key: bytes, authority: str) -> list[Written]:
+def _write_run(tx: View, drafts: Sequence[Draft], authority: str) -> list[Written]:
     """Most drafts touch no other memory, and go in together. One that may is inserted before it is linked."""
-    macs = [draft.idempotency_key and idempotency_mac(key, tx, draft.idempotency_key) for draft in drafts]
+    keys = Keys(tx, drafts)
+    begun = threads(tx, {draft.session for draft in drafts if draft.session})
     digests = [draft.digest(draft.at or tx.now) for draft in drafts]
-    sessions = list({draft.session for draft in drafts if draft.session})
-    around = tx.row(_SURROUNDINGS, sessions=sessions, digests=digests, macs=[mac for mac in macs if mac])
-    threads = {name: thread for name, thread in zip(sessions, around.threads, strict=True) if thread}
-    seen = {*around.digests, *around.macs}
+    seen = set(tx.column(_STORED_DIGESTS, digests=digests))
+    seqs = iter(reserve(tx, sum(keys.earlier(draft) is None for draft in drafts)))
     weights: dict[tuple[UUID, ...], tuple[list[int], float]] = {}
     waiting: list[rows.Row] = []
     results = []
-    for draft, seq, digest, mac in zip(drafts, seqs, digests, macs, strict=True):
-        if mac and mac in seen:
-            rows.insert(tx, waiting)
-            waiting.clear()
-            results.append(_earlier(tx, mac, draft))
+    for draft, digest in zip(drafts, digests, strict=True):
+        if earlier := keys.earlier(draft):
+            results.append(earlier)
             continue
         if draft.sources and draft.sources not in weights:
             require_sources(tx, draft.sources)
             weights[draft.sources] = weigh(tx, draft.sources)
-        memory_id = uuid4()
-        thread = threads.setdefault(draft.session, seq) if draft.session else 0
-        weight = weights.get(draft.sources)
+        memory_id, seq = uuid4(), next(seqs)
+        thread = begun.setdefault(draft.session, seq) if draft.session else 0
+        weight, mac = weights.get(draft.sources), keys.take(draft, memory_id)
         waiting.append(rows.make(tx, draft, memory_id, seq, weight, mac=mac, digest=digest, thread=thread))
         if draft.supersedes or draft.key is not None or digest in seen:
             rows.insert(tx, waiting)
             waiting.clear()
             _link(tx, draft, memory_id, seq, digest, authority)
-        seen.update((digest, mac))
+        seen.add(digest)
         results.append(Written(memory_id, "created"))
     rows.insert(tx, waiting)
     return results

@@ -6,6 +6,9 @@ import string
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+from ebbtide.core.memories import write
+from ebbtide.domain.draft import FactDraft
+from ebbtide.domain.strategies import FACT
 from tests.support.installation import WAIT_S
 
 # These are never stored, so they cannot be found even before a scrub.
@@ -13,7 +16,7 @@ PASSING = ("query", "cache_key", "idempotency_key")
 STORED = (
     *("scope", "text", "speaker", "long_text", "derived", "forgotten", "key", "session", "environment"),
     *("metadata", "metadata_name", "earlier_metadata", "proposed_metadata", "decider", "decision"),
-    *("cached", "earlier_cached"),
+    *("cached", "earlier_cached", "name", "subject", "attribute", "value"),
 )
 
 
@@ -58,11 +61,15 @@ def write_everything(client, marks):
     memory.reject(proposal, by=marks["decider"], reason=marks["decision"])
     memory.cache.set(marks["cache_key"], marks["earlier_cached"], sources=[derived])
     memory.cache.set(marks["cache_key"], marks["cached"], sources=[derived])
+    said = memory.remember("Hello", kind="episodic", role="user", speaker=marks["name"], detect=False)
+    about = {name: marks[name] for name in ("subject", "attribute", "value")}
+    with memory._session.changing(memory._ref) as tx:
+        write.write(tx, [FactDraft(text="A fact", sources=[said], strategy=FACT, **about)])
     memory.settle(WAIT_S)
     memory.forget(forgotten)
     memory.recall(f"Where is {marks['query']}?")
     memory.find(marks["query"])
-    return memory, [*turns, fact, long, forgotten]
+    return memory, [*turns, fact, long, forgotten, said]
 
 
 def in_files(folder, needles):

@@ -76,3 +76,12 @@ ATTRIBUTES = {
     "address": Attribute("contact detail", False, "email, phone number, handle, code"),
     "other": Attribute("detail", False, ""),
 }
+
+
+def base(attribute: str) -> str:
+    """The inventory's name for a fact's attribute, such as "software" for "software: invoices"."""
+    return attribute.partition(":")[0]
+
+
+def asked_as(attribute: str) -> str:
+    return ATTRIBUTES.get(base(attribute), ATTRIBUTES["other"]).asked_as
