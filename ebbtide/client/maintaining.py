@@ -1,7 +1,6 @@
 """Running the night on demand, and the retrospective."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -26,7 +25,6 @@ _LONG_POLL_S = 2
 class Maintaining:
     _session: Session
     _ref: ScopeRef
-    settle: Callable[..., None]
 
     def settle(self, timeout: timedelta | float | None = None) -> None:
         """Return once the scope's writes, regenerations and moving retractions are processed."""

@@ -17,9 +17,10 @@ from ebbtide.core.runtime import Runtime
 
 log = structlog.get_logger(__name__)
 
-# Detection and regeneration run a model a row. Past this they yield, so that new writes get indexed.
+# These run a model a row. Past this they yield, so that new writes get indexed.
 _SLOW_WORK_S = 2.0
 _SLOW_WORK = {
+    "extract": (detection.detect, "examined"),
     "detect": (detection.detect, "examined"),
     "regenerate": (regeneration.regenerate, "regenerated"),
 }
