@@ -1,6 +1,5 @@
 """Postgres: a bounded pool, a small query helper, and driver errors stripped of content."""
 
-import select
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +7,12 @@ from typing import Any, TypeVar
 
 import psycopg
 from psycopg.rows import namedtuple_row
-from sqlalchemy import event, exc
+from sqlalchemy import exc
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.pool import QueuePool
 
 from ebbtide.errors import ConfigurationError, EbbtideError, Unavailable
+from ebbtide.stores.postgres_deadline import WatchedConnection
 
 T = TypeVar("T")
 
@@ -67,6 +68,8 @@ class Sql:
 class Database:
     def __init__(self, url: str, pool_size: int) -> None:
         self._url = url
+        # psycopg's own pool connects in the background, so a stopped server or a wrong password would
+        # show only as a timeout. This one connects in the caller's thread.
         self._pool = QueuePool(
             self._open,  # type: ignore[arg-type]
             pool_size=pool_size,
@@ -74,11 +77,12 @@ class Database:
             timeout=_POOL_WAIT_S,
             use_lifo=True,
             reset_on_return=None,
+            pre_ping=True,
+            dialect=PGDialect_psycopg(dbapi=psycopg),  # type: ignore[no-untyped-call]
         )
-        event.listen(self._pool, "checkout", _replace_if_dead)
 
     def _open(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(self._url, autocommit=True, connect_timeout=5, prepare_threshold=1)
+        connection = WatchedConnection.open(self._url)
         connection.execute(_SESSION, prepare=False)
         connection.row_factory = namedtuple_row
         return connection
@@ -88,9 +92,12 @@ class Database:
         """Borrow a connection. Never borrow a second one meanwhile: a full pool would deadlock."""
         with _translated():
             borrowed = self._pool.connect()
+            connection: Any = borrowed.driver_connection
             try:
-                yield Sql(borrowed.driver_connection)  # type: ignore[arg-type]
+                yield Sql(connection)
             finally:
+                if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                    borrowed.invalidate()  # The next borrower must not inherit a transaction.
                 borrowed.close()
 
     @contextmanager
@@ -138,16 +145,6 @@ class Database:
 
     def close(self) -> None:
         self._pool.dispose()
-
-
-def _replace_if_dead(connection: psycopg.Connection[Any], *_: object) -> None:
-    """An idle connection has nothing to read unless the server hung up, so this needs no round trip."""
-    if not connection.closed and connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-        poll = select.poll()
-        poll.register(connection.fileno(), select.POLLIN)
-        if not poll.poll(0):
-            return
-    raise exc.DisconnectionError
 
 
 @contextmanager

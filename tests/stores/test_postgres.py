@@ -1,0 +1,106 @@
+"""The pool and its deadline, on a Postgres of these tests' own."""
+
+from contextlib import closing, contextmanager
+
+import psutil
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from ebbtide.errors import Unavailable
+from ebbtide.local.stack import Stack
+from ebbtide.settings import Settings
+from ebbtide.stores import postgres_deadline
+from ebbtide.stores.postgres import Database
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    stack = Stack(Settings(home=tmp_path_factory.mktemp("postgres")))
+    try:
+        stack.up(["postgres"])
+        yield stack.connection()["postgres_url"]
+    finally:
+        stack.down()
+
+
+@pytest.fixture
+def database(url, monkeypatch):
+    monkeypatch.setattr(postgres_deadline, "SILENCE_S", 0.2)
+    with closing(Database(url, 2)) as database:
+        yield database
+
+
+def backend_of(database):
+    with database.connect() as sql:
+        return sql.value("SELECT pg_backend_pid()")
+
+
+@contextmanager
+def frozen(backend):
+    server = psutil.Process(backend).parent()
+    processes = [server, *server.children()]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(postgres_deadline, "CONNECT_TIMEOUT_S", 2)
+        try:
+            for each in processes:
+                each.suspend()
+            yield
+        finally:
+            for each in processes:
+                each.resume()
+
+
+def test_a_frozen_server_is_unavailable_until_it_thaws(database):
+    with frozen(backend_of(database)), pytest.raises(Unavailable, match="stopped replying"):
+        backend_of(database)
+
+    assert backend_of(database)
+
+
+def test_a_server_that_freezes_in_the_middle_of_long_work_is_unavailable(database):
+    with (
+        pytest.raises(Unavailable, match="stopped replying"),
+        database.apart() as sql,
+        frozen(sql.connection.info.backend_pid),
+    ):
+        sql.execute("VACUUM FULL pg_description")
+
+
+def test_a_long_statement_finishes_on_a_server_that_answers(database):
+    for borrow in (database.transaction, database.apart):
+        with borrow() as sql:
+            assert sql.value("SELECT 7 FROM pg_sleep(0.6)") == 7
+
+
+def test_a_long_statement_finishes_on_a_server_that_takes_no_more_connections(database, url):
+    with database.connect() as sql:
+        sql.execute("CREATE ROLE lonely LOGIN PASSWORD 'lonely' CONNECTION LIMIT 1")
+
+    with (
+        closing(Database(make_conninfo(url, user="lonely", password="lonely"), 1)) as one,
+        one.connect() as sql,
+    ):
+        assert sql.value("SELECT 7 FROM pg_sleep(0.6)") == 7
+
+
+def test_a_connection_that_the_server_ended_is_replaced_without_an_error(database, url):
+    ended = backend_of(database)
+    with psycopg.connect(url) as admin:
+        admin.execute("SELECT pg_terminate_backend(%s, 10000)", [ended])
+
+    assert backend_of(database) != ended
+
+
+def test_a_transaction_that_was_left_open_is_not_inherited(database):
+    with database.connect() as sql:
+        sql.execute("BEGIN")
+        sql.execute("CREATE TABLE public.abandoned ()")
+
+    with database.connect() as sql:
+        assert sql.value("SELECT to_regclass('public.abandoned')::text") is None
+
+
+def test_a_wrong_password_names_its_setting(url):
+    with pytest.raises(Unavailable, match="EBBTIDE_POSTGRES_URL"):
+        backend_of(Database(make_conninfo(url, password="wrong"), 1))
