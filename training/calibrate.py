@@ -8,8 +8,8 @@ import numpy as np
 
 from ebbtide.core.facts.rules.verdicts import worth_scoring
 from ebbtide.domain.detection import Thresholds
-from ebbtide.stores.detector import Detector
 from ebbtide.stores.embedder import Embedder
+from ebbtide.stores.tuned.detector import Detector
 from training.mining import unit_vectors
 from training.pairs import Pair
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ebbtide.domain.attributes import ATTRIBUTES
+from ebbtide.domain.tags import MOODS
 
-MOODS = ("holds", "ended", "past", "plan", "unreal")
 CONTEXT_TURNS = 2
 
 _LABEL = re.compile(r"\[([^\[\]|]+)\|([^\[\]]+)\]")
@@ -46,6 +46,10 @@ def read(file: Path) -> tuple[list[list[Turn]], list[str]]:
         elif line.strip():
             faults.append(f"{file.name}:{number}: not a turn")
     return chats, faults
+
+
+def read_all(folder: Path) -> list[list[Turn]]:
+    return [chat for file in sorted(folder.glob("*.txt")) for chat in read(file)[0]]
 
 
 def _turn(line: str, before: list[Turn]) -> tuple[Turn, list[str]]:

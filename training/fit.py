@@ -1,107 +1,99 @@
-"""The training loop, made to go as far as it can on two CPU cores."""
+"""The training loop of both models, made to go as far as it can on a CPU."""
 
 import logging
 import random
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from typing import Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from ebbtide.stores.detector_tokens import WINDOW_TOKENS, PairTokenizer
-from training.network import Weights, logits, new_adapter
-from training.pairs import LABELS, Pair
+from ebbtide.stores.tuned.tokens import WINDOW_TOKENS, Tokens
+from training.network import Weights, new_adapter
 
 log = logging.getLogger(__name__)
 
+Example = TypeVar("Example")
+
 LEARNING_RATE = 1.5e-3
 WARM_UP_SHARE = 0.05
-BATCH_TOKENS = 400
-BATCHES_PER_STEP = 2
-LEARNT_LOSS = 0.03
 
 
-class Trainer:
-    """Each batch of a step runs on its own thread: that scales better than splitting small matrices."""
+class Task(Protocol[Example]):
+    batch_tokens: int
 
-    def __init__(self, base: Weights, words: Tensor, tokenize: PairTokenizer, rng: random.Random) -> None:
-        self.adapter = new_adapter(base)
-        self.losses: dict[Pair, float] = {}
+    def head(self) -> Weights: ...
+
+    def tokens(self, example: Example) -> Tokens: ...
+
+    def logits(self, w: Weights, words: Tensor, marks: Tensor, padding: Tensor) -> tuple[Tensor, ...]: ...
+
+    def losses(self, batch: list[Example], logits: tuple[Tensor, ...]) -> Tensor: ...
+
+
+class Trainer(Generic[Example]):
+    def __init__(self, task: Task[Example], base: Weights, words: Tensor, rng: random.Random) -> None:
+        self.adapter = new_adapter(base, task.head())
+        self._task = task
         self._weights = base | self.adapter
         self._words = words
-        self._tokens = cache(lambda pair: tokenize(pair.old, pair.new))
         self._rng = rng
-        factors = [w for name, w in self.adapter.items() if name.endswith((".up", ".down", "marks"))]
-        others = [w for name, w in self.adapter.items() if not name.endswith((".up", ".down", "marks"))]
+        new = [w for name, w in self.adapter.items() if name not in base]
+        pretrained = [w for name, w in self.adapter.items() if name in base]
         self._optimizer = torch.optim.AdamW(
-            [{"params": factors, "share": 1.0}, {"params": others, "share": 0.2}],
+            [{"params": new, "share": 1.0}, {"params": pretrained, "share": 0.2}],
             betas=(0.9, 0.99),
             fused=True,
         )
 
-    def worth_repeating(self) -> list[Pair]:
-        """Pairs that were still hard when last seen."""
-        return [pair for pair, loss in self.losses.items() if loss > LEARNT_LOSS]
+    @torch.no_grad()
+    def measure(self, examples: Sequence[Example]) -> dict[Example, float]:
+        """The loss of each."""
+        return {
+            example: loss
+            for batch in self._batches(examples)
+            for example, loss in zip(batch, self._losses(batch).tolist(), strict=True)
+        }
 
-    def agreement(self, pairs: list[Pair]) -> dict[Pair, float]:
-        """The probability that the model gives to each pair's label."""
-
-        @torch.no_grad()
-        def of(batch: list[Pair]) -> list[tuple[Pair, float]]:
-            return list(zip(batch, (-self._losses(batch)).exp().tolist(), strict=True))
-
-        with ThreadPoolExecutor(BATCHES_PER_STEP) as threads:
-            return dict(chain.from_iterable(threads.map(of, self._batches(pairs))))
-
-    def epoch(self, pairs: list[Pair], start: float, end: float) -> None:
-        """One pass, which takes the learning rate from `start` to `end` of its schedule."""
-        batches = list(self._batches(pairs))
+    def epoch(self, examples: Sequence[Example], start: float, end: float) -> dict[Example, float]:
+        """One pass, which takes the learning rate from `start` to `end` of its schedule. Gives each loss."""
+        batches = list(self._batches(examples))
         self._rng.shuffle(batches)
-        with ThreadPoolExecutor(BATCHES_PER_STEP) as threads:
-            for at in range(0, len(batches), BATCHES_PER_STEP):
-                progress = start + (end - start) * (at + 1) / len(batches)
-                self._step(threads, batches[at : at + BATCHES_PER_STEP], progress)
-                if at % 100 == 0:
-                    log.info("%.0f%%", 100 * progress)
-        for label in LABELS:
-            losses = [self.losses[p] for p in pairs if p.label == label and p in self.losses]
-            log.info("%s: %d pairs, mean loss %.3f", label, len(losses), sum(losses) / max(len(losses), 1))
+        # Every example weighs the same, whether it is in a batch of many short ones or of a few long ones.
+        usual_size = len(examples) / len(batches)
+        seen: dict[Example, float] = {}
+        for at, batch in enumerate(batches, 1):
+            progress = start + (end - start) * at / len(batches)
+            losses = self._losses(batch)
+            self._optimizer.zero_grad()
+            (losses.sum() / usual_size).backward()
+            torch.nn.utils.clip_grad_norm_(self.adapter.values(), 1.0, foreach=True)
+            for group in self._optimizer.param_groups:
+                group["lr"] = LEARNING_RATE * group["share"] * min(progress / WARM_UP_SHARE, 1 - progress)
+            self._optimizer.step()
+            seen.update(zip(batch, losses.tolist(), strict=True))
+            if at % 50 == 0:
+                recent = list(seen.values())[-500:]
+                log.info("%.0f%%, loss %.3f", 100 * progress, sum(recent) / len(recent))
+        return seen
 
-    def _step(self, threads: ThreadPoolExecutor, batches: list[list[Pair]], progress: float) -> None:
-        results = list(threads.map(partial(self._gradients, count=sum(map(len, batches))), batches))
-        for batch, (losses, _) in zip(batches, results, strict=True):
-            self.losses.update(zip(batch, losses, strict=True))
-        for weight, *gradients in zip(self.adapter.values(), *(found for _, found in results), strict=True):
-            weight.grad = sum(gradients[1:], gradients[0]).contiguous()
-        torch.nn.utils.clip_grad_norm_(self.adapter.values(), 1.0, foreach=True)
-        for group in self._optimizer.param_groups:
-            group["lr"] = LEARNING_RATE * group["share"] * min(progress / WARM_UP_SHARE, 1 - progress)
-        self._optimizer.step()
-
-    def _gradients(self, batch: list[Pair], count: int) -> tuple[list[float], tuple[Tensor, ...]]:
-        losses = self._losses(batch)
-        return losses.tolist(), torch.autograd.grad(losses.sum() / count, list(self.adapter.values()))
-
-    def _losses(self, batch: list[Pair]) -> Tensor:
-        tokens = [self._tokens(pair) for pair in batch]
+    def _losses(self, batch: list[Example]) -> Tensor:
+        tokens = [self._task.tokens(example) for example in batch]
         ids = pad_sequence([torch.tensor(each.ids) for each in tokens], batch_first=True)
         marks = pad_sequence([torch.tensor(each.marks) for each in tokens], batch_first=True)
-        found = logits(self._weights, self._words[ids], marks, (ids == 0) * -1e9)
-        return F.cross_entropy(found, torch.tensor([LABELS.index(p.label) for p in batch]), reduction="none")
+        logits = self._task.logits(self._weights, self._words[ids], marks, (ids == 0) * -1e9)
+        return self._task.losses(batch, logits)
 
-    def _batches(self, pairs: list[Pair]) -> Iterator[list[Pair]]:
-        """Pairs of nearly one length, so that almost nothing is padding."""
-        length = {pair: len(self._tokens(pair).ids) for pair in pairs}
-        batch: list[Pair] = []
-        for pair in sorted(pairs, key=lambda pair: (length[pair], self._rng.random())):
-            if length[pair] > WINDOW_TOKENS:
+    def _batches(self, examples: Sequence[Example]) -> Iterator[list[Example]]:
+        """Examples of nearly one length, so that almost nothing is padding."""
+        length = {example: len(self._task.tokens(example).ids) for example in examples}
+        batch: list[Example] = []
+        for example in sorted(examples, key=lambda each: (length[each], self._rng.random())):
+            if length[example] > WINDOW_TOKENS:
                 break
-            if (len(batch) + 1) * length[pair] > BATCH_TOKENS:
+            if (len(batch) + 1) * length[example] > self._task.batch_tokens:
                 yield batch
                 batch = []
-            batch.append(pair)
+            batch.append(example)
         yield batch

@@ -96,6 +96,7 @@ class AsyncScope:
     def id(self) -> str | None:
         return self._sync.id
 
+    observe = _awaitable(Scope.observe)
     remember = _awaitable(Scope.remember)
     remember_many = _awaitable(Scope.remember_many)
     settle = _awaitable(Scope.settle)

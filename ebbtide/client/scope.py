@@ -3,6 +3,7 @@
 from ebbtide.client.approvals import Approvals
 from ebbtide.client.cache import Cache
 from ebbtide.client.maintaining import Maintaining
+from ebbtide.client.observing import Observing
 from ebbtide.client.reads import Reads
 from ebbtide.client.retracting import Retracting
 from ebbtide.client.session import Session
@@ -10,7 +11,7 @@ from ebbtide.client.writes import Writes
 from ebbtide.core.scopes import NO_SCOPE, ScopeRef
 
 
-class Scope(Writes, Reads, Retracting, Approvals, Maintaining):
+class Scope(Observing, Writes, Reads, Retracting, Approvals, Maintaining):
     """Made by `Client.scope`. It sees and changes nothing of any other scope."""
 
     def __init__(self, session: Session, ref: ScopeRef) -> None:

@@ -16,9 +16,9 @@ from ebbtide.stores.postgres import Database
 
 if TYPE_CHECKING:
     from ebbtide.stores.cache import ValueCache
-    from ebbtide.stores.detector import Detector
     from ebbtide.stores.embedder import Embedder
     from ebbtide.stores.language_model import LanguageModel
+    from ebbtide.stores.tuned.detector import Detector
     from ebbtide.stores.vectors import VectorIndex
 
 Clock = Callable[[], datetime]
@@ -66,7 +66,7 @@ class Runtime:
 
     @cached_property
     def detector(self) -> "Detector":
-        from ebbtide.stores.detector import Detector
+        from ebbtide.stores.tuned.detector import Detector
 
         return Detector(self.settings)
 

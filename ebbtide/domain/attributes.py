@@ -77,6 +77,11 @@ ATTRIBUTES = {
     "other": Attribute("detail", False, ""),
 }
 
+# These say little until other words say what is counted, priced or dated, and their values recur by chance.
+NEED_WHICH = frozenset(
+    ["date", "schedule", "place", "price", "budget", "count", "duration", "measure", "record", "other"]
+)
+
 
 def base(attribute: str) -> str:
     """The inventory's name for a fact's attribute, such as "software" for "software: invoices"."""

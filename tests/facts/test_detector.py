@@ -6,8 +6,8 @@ import pytest
 
 from ebbtide.errors import ConfigurationError
 from ebbtide.settings import Settings
-from ebbtide.stores.detector import Detector
-from ebbtide.stores.detector_base import SHA256, base_file
+from ebbtide.stores.tuned.base import SHA256, base_file
+from ebbtide.stores.tuned.detector import Detector
 
 
 @pytest.fixture

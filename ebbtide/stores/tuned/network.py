@@ -1,8 +1,9 @@
-"""Runs the shipped graph on the base weights plus the shipped adapter, without PyTorch."""
+"""Runs a shipped graph on the base weights plus its adapter, without PyTorch."""
 
 import os
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from ebbtide.settings import Settings
-from ebbtide.stores.detector_base import UNUSED, WORDS, base_file
-from ebbtide.stores.detector_tokens import WINDOW_TOKENS, PairTokenizer
+from ebbtide.stores.tuned.base import POSITIONS, WORDS, base_file
+from ebbtide.stores.tuned.tokens import Tokens, Vocabulary
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, at import.
 import onnxruntime
@@ -20,14 +21,12 @@ import onnxruntime
 # English against the likeliest language. Terse notes look like no language, and must still pass.
 MIN_ENGLISH_ODDS = 0.1
 
-
-class Probabilities(NamedTuple):
-    replaces: float
-    duplicate: float
-    coexists: float
+# Each takes about 100 MB, so the models share them.
+_vocabulary = cache(Vocabulary)
+_languages = cache(lambda: LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True))
 
 
-class Runtime:
+class Network:
     def __init__(self, settings: Settings, folder: Path) -> None:
         base, vocabulary = (base_file(settings, name) for name in ("model.safetensors", "tokenizer.json"))
         # First, so that the others can reuse the memory that loading it takes.
@@ -36,17 +35,15 @@ class Runtime:
         )
         # Two thirds of the weights are word vectors. They stay in the mapped file, and few are ever read.
         self._words = safe_open(base, "numpy").get_slice(WORDS)  # type: ignore[no-untyped-call]
-        self._tokenize = PairTokenizer(vocabulary)
-        self._languages = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+        self.vocabulary = _vocabulary(vocabulary)
+        self._languages = _languages()
 
-    def classify(self, old: str, new: str) -> Probabilities | None:
-        tokens = self._tokenize(old, new)
-        if len(tokens.ids) > WINDOW_TOKENS:
-            return None
+    def run(self, tokens: Tokens) -> list[NDArray[np.float64]]:
+        """The graph's outputs, each as probabilities along its last axis."""
         words = np.concatenate([self._words[token : token + 1] for token in tokens.ids])
         feed = {"words": words[None], "token_marks": np.array([tokens.marks], dtype=np.int64)}
-        odds = np.exp(self._session.run(None, feed)[0][0].astype(np.float64))
-        return Probabilities(*(odds / odds.sum()).tolist())
+        odds = [np.exp(logits[0].astype(np.float64)) for logits in self._session.run(None, feed)]
+        return [each / each.sum(-1, keepdims=True) for each in odds]
 
     def is_english(self, text: str) -> bool:
         ranking = self._languages.rank(text)
@@ -66,7 +63,7 @@ def _session(folder: Path, weights: dict[str, NDArray[Any]], threads: int) -> An
 def _merged(base_path: Path, adapter_path: Path) -> dict[str, NDArray[Any]]:
     adapter = {name: weight.astype(np.float32) for name, weight in load_file(adapter_path).items()}
     with safe_open(base_path, "numpy") as base:
-        names = set(base.keys()) - {WORDS, UNUSED}
+        names = {name.removesuffix(".up") for name in adapter if name.endswith(".up")} | {POSITIONS}
         weights = {name: base.get_tensor(name) for name in sorted(names)}
     for name, weight in weights.items():
         if f"{name}.up" in adapter:

@@ -1,4 +1,4 @@
-"""The pretrained weights that the change detector adapts, pinned by checksum."""
+"""The pretrained weights that the change detector and the tagger adapt, pinned by checksum."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ SHA256 = {
     "tokenizer.json": "5124ef2ead1a10a717703bc436de7f353da76d6340e4587719b42b1693707964",
 }
 WORDS = "deberta.embeddings.word_embeddings.weight"
-UNUSED = "deberta.embeddings.position_ids"
+POSITIONS = "deberta.encoder.rel_embeddings.weight"
 
 
 def base_file(settings: Settings, name: str) -> Path:
