@@ -1,8 +1,7 @@
-"""The same client for asyncio. Each method runs its synchronous twin on a thread."""
+"""The same client for asyncio. Each method runs its synchronous twin on the client's own threads."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
-from functools import wraps
+from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 from uuid import UUID
@@ -11,6 +10,7 @@ from ebbtide.client.cache import Cache
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.sync import Client
+from ebbtide.client.waiting import Threads
 from ebbtide.core.runtime import Clock
 
 P = ParamSpec("P")
@@ -23,17 +23,17 @@ _ITEMS_PER_HOP = 100
 class Items(Generic[T]):
     """Use it with `async for`, or await it for a list."""
 
-    def __init__(self, start: Callable[[], Iterator[T]]) -> None:
-        self._start = start
+    def __init__(self, threads: Threads, start: Callable[[], Iterator[T]]) -> None:
+        self._threads, self._start = threads, start
 
     async def __aiter__(self) -> AsyncIterator[T]:
-        items = await asyncio.to_thread(self._start)
-        while some := await asyncio.to_thread(lambda: list(islice(items, _ITEMS_PER_HOP))):
+        items = await self._threads.call(self._start)
+        while some := await self._threads.call(lambda: list(islice(items, _ITEMS_PER_HOP))):
             for item in some:
                 yield item
 
     def __await__(self) -> Generator[Any, None, list[T]]:
-        return asyncio.to_thread(lambda: list(self._start())).__await__()
+        return self._threads.call(lambda: list(self._start())).__await__()
 
 
 def _awaitable(
@@ -41,7 +41,11 @@ def _awaitable(
 ) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
     @wraps(method)
     async def twin(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await asyncio.to_thread(method, self._sync, *args, **kwargs)
+        threads: Threads = self._sync._session.threads
+        if steps := getattr(method, "steps", None):
+            result: R = await threads.follow(steps(self._sync, *args, **kwargs))
+            return result
+        return await threads.call(partial(method, self._sync, *args, **kwargs))
 
     return twin
 
@@ -49,7 +53,7 @@ def _awaitable(
 def _iterable(method: Callable[Concatenate[Any, P], Iterator[T]]) -> Callable[Concatenate[Any, P], Items[T]]:
     @wraps(method)
     def twin(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Items[T]:
-        return Items(lambda: method(self._sync, *args, **kwargs))
+        return Items(self._sync._session.threads, lambda: method(self._sync, *args, **kwargs))
 
     return twin
 
@@ -143,7 +147,10 @@ class AsyncClient:
         return AsyncScope(self._sync.scope(name, id=id))
 
     def retractions(self, *, state: Any = None, ref: str | None = None) -> Items[AsyncRetraction]:
-        return Items(lambda: map(AsyncRetraction, self._sync.retractions(state=state, ref=ref)))
+        return Items(
+            self._sync._session.threads,
+            lambda: map(AsyncRetraction, self._sync.retractions(state=state, ref=ref)),
+        )
 
     close = _awaitable(Client.close)
     scopes = _iterable(Client.scopes)

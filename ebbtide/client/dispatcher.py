@@ -2,14 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
+from ebbtide.client.waiting import block, closed, result_of
 from ebbtide.core.index.outbox import lane_of
-from ebbtide.errors import EbbtideError, Unavailable
+from ebbtide.errors import EbbtideError, Refused, Unavailable
 from ebbtide.settings import Settings
 from ebbtide.workflows.messages import Lane, Saga
 
@@ -21,6 +23,7 @@ T = TypeVar("T")
 # A lane is woken at once, and then at most this often: one signal covers all the writes before it.
 _WAKE_INTERVAL_S = 0.2
 _CLOSE_PATIENCE_S = 3
+_PAUSE_PATIENCE_S = 30
 
 
 class Dispatcher:
@@ -28,11 +31,15 @@ class Dispatcher:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._closed = False
+        self._reset()
+
+    def _reset(self) -> None:
         self._client: Client | None = None
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="ebbtide-dispatcher", daemon=True)
-        self._thread.start()
+        self._lock = threading.Lock()
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
         self._unsent: set[Future[None]] = set()
+        self._unanswered: set[Future[Any]] = set()
         self._lanes_due: set[int] = set()
         self._next_wake_at: dict[int, float] = {}
 
@@ -45,37 +52,93 @@ class Dispatcher:
     def start_retraction(self, retraction_id: UUID, scope_id: UUID, *, wake: bool) -> None:
         self._send(self._start_saga(Saga(str(retraction_id), str(scope_id)), wake))
 
+    def ask(self, action: Callable[["Client"], Awaitable[T]]) -> Future[T]:
+        """Run something against Temporal. Closing the client cancels it."""
+        return self._submit(self._with_client(action), self._unanswered)
+
     def call(self, action: Callable[["Client"], Awaitable[T]]) -> T:
-        """Run something against Temporal, and wait for its result."""
-        return asyncio.run_coroutine_threadsafe(self._with_client(action), self._loop).result()
+        return block(result_of(self.ask(action)))
 
     def count_workers(self) -> int:
-        from ebbtide.stores.temporal import count_workers
+        return self.call(self._count_workers)
 
-        return self.call(lambda client: count_workers(client, self._settings.task_queue))
+    def find_worker(self) -> Future[bool | None]:
+        """It ends in `Unavailable` if no worker polls."""
 
-    def require_worker(self) -> None:
-        if not self.count_workers():
-            raise Unavailable("The worker", "Run `ebbtide up`, or `ebbtide worker` on your own servers.")
+        async def find(client: "Client") -> bool:
+            if not await self._count_workers(client):
+                raise Unavailable("The worker", "Run `ebbtide up`, or `ebbtide worker` on your own servers.")
+            return True
+
+        return self.ask(find)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep the thread between two tasks. A fork in the middle of its imports would copy their locks, held."""
+        parked, resume = threading.Event(), threading.Event()
+
+        def park() -> None:
+            parked.set()
+            resume.wait()
+
+        with self._lock:
+            if self._running is not None:
+                self._running[0].call_soon_threadsafe(park)
+                parked.wait(_PAUSE_PATIENCE_S)
+            try:
+                yield
+            finally:
+                resume.set()
+
+    def after_fork(self) -> object:
+        """Start afresh, and give what belongs to the parent."""
+        inherited = dict(vars(self))
+        self._reset()
+        return inherited
 
     def close(self) -> None:
-        for late in wait(self._unsent.copy(), timeout=_CLOSE_PATIENCE_S).not_done:
+        with self._lock:
+            running, self._running, self._closed = self._running, None, True
+        if running is None:
+            return
+        loop, thread = running
+        unsent = wait(self._unsent.copy(), timeout=_CLOSE_PATIENCE_S).not_done
+        for late in unsent | self._unanswered.copy():
             late.cancel()
-        asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+    def _submit(self, work: Coroutine[Any, Any, T], pending: set[Future[Any]]) -> Future[T]:
+        with self._lock:
+            if self._closed:
+                work.close()
+                raise closed()
+            if self._running is None:
+                loop = asyncio.new_event_loop()
+                thread = threading.Thread(target=loop.run_forever, name="ebbtide-dispatcher", daemon=True)
+                thread.start()
+                self._running = loop, thread
+            future = asyncio.run_coroutine_threadsafe(work, self._running[0])
+            pending.add(future)
+        future.add_done_callback(pending.discard)
+        return future
 
     def _send(self, delivery: Coroutine[Any, Any, None]) -> None:
-        future = asyncio.run_coroutine_threadsafe(delivery, self._loop)
-        self._unsent.add(future)
-        future.add_done_callback(self._unsent.discard)
+        with suppress(Refused):  # Closed under a call whose change is already committed.
+            self._submit(delivery, self._unsent)
+
+    async def _count_workers(self, client: "Client") -> int:
+        from ebbtide.stores.temporal import count_workers
+
+        return await count_workers(client, self._settings.task_queue)
 
     async def _wake_lane(self, number: int) -> None:
         from ebbtide.workflows.starting import wake_writes
 
-        await asyncio.sleep(self._next_wake_at.get(number, 0) - self._loop.time())
-        self._next_wake_at[number] = self._loop.time() + _WAKE_INTERVAL_S
+        await asyncio.sleep(self._next_wake_at.get(number, 0) - time.monotonic())
+        self._next_wake_at[number] = time.monotonic() + _WAKE_INTERVAL_S
         self._lanes_due.discard(number)
         lane = Lane(number, self._settings.write_lanes)
         with suppress(EbbtideError):

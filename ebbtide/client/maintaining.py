@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from ebbtide.client.session import Session
+from ebbtide.client.waiting import LONG_WORK, Steps, result_of, waits
 from ebbtide.core.index import outbox
 from ebbtide.core.nightly import agenda, pruning, reporting, reviewing, runs
 from ebbtide.core.scopes import NO_SCOPE, ScopeRef, reading
@@ -26,8 +27,12 @@ class Maintaining:
     _session: Session
     _ref: ScopeRef
 
-    def settle(self, timeout: timedelta | float | None = None) -> None:
+    @waits
+    def settle(self, timeout: timedelta | float | None = None) -> Steps[None]:
         """Return once the scope's writes, regenerations and moving retractions are processed."""
+        yield from self._settle(timeout)
+
+    def _settle(self, timeout: timedelta | float | None = None) -> Steps[None]:
         self._session.flush_recalls()
         with self._session.reading(self._ref) as view:
             scope_id = view.id
@@ -46,30 +51,32 @@ class Maintaining:
             for each in moving:
                 self._session.dispatcher.start_retraction(each, scope_id, wake=False)
 
-        self._session.wait("The scope's background work", settled, nudge, timeout)
+        yield from self._session.wait("The scope's background work", settled, nudge, timeout)
 
-    def maintain(self, *, dry_run: bool = False, allow_large_prune: bool = False) -> Report:
+    @waits
+    def maintain(self, *, dry_run: bool = False, allow_large_prune: bool = False) -> Steps[Report]:
         """Run the night for this scope now, and report what changed and why.
 
         A dry run takes the same steps and rolls them back. The scope's writes wait meanwhile.
         """
-        self.settle()
+        yield from self._settle()
         with self._session.reading(self._ref) as view:
             scope_ids, now = [] if view.id == NO_SCOPE else [view.id], view.now
         if dry_run:
+            yield LONG_WORK
             report = reporting.rehearse(self._session.runtime(), scope_ids, now, allow_large_prune)
         elif not scope_ids:
             report = reporting.Findings(now).report(None, dry_run=False)
         else:
             night = Night([str(view.id)], now=now.isoformat(), allow_large_prune=allow_large_prune)
-            report = _run(self._session, night, view.id)
+            report = yield from _run(self._session, night, view.id)
         for each in report.failures:
             if each.code != PRUNE_NEEDS_APPROVAL:
                 raise WorkFailed(
                     f"The {each.step} step failed with {each.code}. Mend the cause, and run `maintain` again."
                 )
         if report.changed and not dry_run:
-            self.settle()
+            yield from self._settle()
         return report
 
     def review(self) -> Review:
@@ -79,21 +86,25 @@ class Maintaining:
             return reviewing.review(view)
 
 
-def maintain_all(session: Session, dry_run: bool, failed: bool, allow_large_prune: bool) -> Report:
+def maintain_all(session: Session, dry_run: bool, failed: bool, allow_large_prune: bool) -> Steps[Report]:
     session.flush_recalls()
     rt = session.runtime()
-    _settle_earlier_writes(session)
+    yield from _settle_earlier_writes(session)
     now = rt.clock()
     if dry_run:
+        yield LONG_WORK
         return reporting.rehearse(rt, agenda.forecast(rt, now, failed=failed), now, allow_large_prune)
     night = Night(only_failed=failed, now=now.isoformat(), allow_large_prune=allow_large_prune)
-    report = _run(session, night, None)
-    _settle_earlier_writes(session)
+    report = yield from _run(session, night, None)
+    yield from _settle_earlier_writes(session)
     return report
 
 
-def _settle_earlier_writes(session: Session) -> None:
-    """A busy installation's outbox is never empty, so this waits only for what is in it now."""
+def _settle_earlier_writes(session: Session) -> Steps[None]:
+    """A busy installation's outbox is never empty, so this waits only for what is in it now.
+
+    Nor does it wait for work that has failed: one scope's trouble must not keep the night from the others.
+    """
     rt = session.runtime()
     with rt.db.connect() as sql:
         newest = sql.value("SELECT max(id) FROM outbox")
@@ -108,10 +119,10 @@ def _settle_earlier_writes(session: Session) -> None:
         for scope_id in waiting:
             session.dispatcher.wake_writes(scope_id)
 
-    session.wait("The background work", settled, nudge, None)
+    yield from session.wait("The background work", settled, nudge, None)
 
 
-def _run(session: Session, night: Night, scope_id: UUID | None) -> Report:
+def _run(session: Session, night: Night, scope_id: UUID | None) -> Steps[Report]:
     rt, dispatcher, queue = session.runtime(), session.dispatcher, session.settings.task_queue
     night = replace(night, patience_s=_PATIENCE_S)
     workflow_id = f"{queue}-maintain-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid4().hex[:6]}"
@@ -119,15 +130,11 @@ def _run(session: Session, night: Night, scope_id: UUID | None) -> Report:
     with rt.db.connect() as sql:
         mark = reporting.mark(sql)
 
-    def worker_is_up() -> bool:
-        dispatcher.require_worker()
-        return True
-
     # Started with no worker, it would run whenever one came back, long after this call had failed.
-    session.wait("The night", worker_is_up, lambda: None, None)
-    dispatcher.call(lambda client: _start(client, queue, workflow_id, night))
-    findings.scopes = session.wait(
-        "The night", lambda: dispatcher.call(lambda client: _result(client, workflow_id)), lambda: None, None
+    yield from session.wait_in_temporal("The night", dispatcher.find_worker)
+    yield from result_of(dispatcher.ask(lambda client: _start(client, queue, workflow_id, night)))
+    findings.scopes = yield from session.wait_in_temporal(
+        "The night", lambda: dispatcher.ask(lambda client: _result(client, workflow_id))
     )
     with rt.db.connect() as sql:
         findings.gather(sql, mark, scope_id)

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ebbtide.client.session import Session
+from ebbtide.client.waiting import LONG_WORK, Steps, result_of
 from ebbtide.core.index import reindexing, spaces
 from ebbtide.domain.checks import Duration, checked
 from ebbtide.domain.records import ReindexReport
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def reindex(
     session: Session, model: str | None, url: str | None, abandon: bool, timeout: timedelta | float | None
-) -> ReindexReport:
+) -> Steps[ReindexReport]:
     from ebbtide.workflows.starting import start_reindex
 
     if abandon and (model is not None or url is not None):
@@ -24,16 +25,19 @@ def reindex(
     if timeout is not None:
         checked("timeout", Duration, timeout)
     rt, dispatcher = session.runtime(), session.dispatcher
-    dispatcher.require_worker()
+    yield from result_of(dispatcher.find_worker())
+    yield LONG_WORK  # A new embedder may have to be downloaded.
     space, new = (reindexing.abandon(rt), False) if abandon else reindexing.begin(rt, model, url)
     job = Reindex(space.id, new=new)
-    workflow_id = dispatcher.call(lambda client: start_reindex(client, session.settings.task_queue, job))
-    counts = session.wait(
+    workflow_id = yield from result_of(
+        dispatcher.ask(lambda client: start_reindex(client, session.settings.task_queue, job))
+    )
+    done: Done = yield from session.wait_in_temporal(
         "The reindex",
-        lambda: dispatcher.call(lambda client: _result(client, workflow_id, patient=abandon)),
-        lambda: None,
+        lambda: dispatcher.ask(lambda client: _result(client, workflow_id, patient=abandon)),
         timeout,
-    ).counts
+    )
+    counts = done.counts
     if counts.get("refused"):
         raise ConfigurationError(
             f"A worker cannot use {space.model}, so the embedder stays as it was. "

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from uuid import UUID
 
 from ebbtide.client.session import Session
+from ebbtide.client.waiting import Steps, waits
 from ebbtide.core.memories import read
 from ebbtide.core.retraction import holds, lookalikes, progress, receipts
 from ebbtide.domain.receipt import Receipt
@@ -95,7 +96,8 @@ class Retraction:
             holds.retry(tx, self._id)
         self._start(wake=True)
 
-    def wait(self, timeout: timedelta | float | None = None) -> Receipt:
+    @waits
+    def wait(self, timeout: timedelta | float | None = None) -> Steps[Receipt]:
         """The receipt. Raises WorkFailed if the saga failed, Refused if it was undone, or Timeout."""
         self._refuse_dry_run()
 
@@ -115,7 +117,7 @@ class Retraction:
             row = self._row()
             self._start(wake=row.state == "waiting" and row.window_left_s <= 0)
 
-        return self._session.wait(f"Retraction {self.id}", outcome, nudge, timeout)
+        return (yield from self._session.wait(f"Retraction {self.id}", outcome, nudge, timeout))
 
     def _start(self, *, wake: bool) -> None:
         self._session.dispatcher.start_retraction(self._id, self._scope_id, wake=wake)

@@ -4,19 +4,21 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from ebbtide.client.dispatcher import Dispatcher
+from ebbtide.client.waiting import Steps, Threads, closed, result_of
 from ebbtide.core import scopes
 from ebbtide.core.memories import usage
 from ebbtide.core.retraction import ledger_replay
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain.checks import Duration, checked
-from ebbtide.errors import EbbtideError, Refused, Timeout, Unavailable
+from ebbtide.errors import EbbtideError, Timeout, Unavailable
 
 T = TypeVar("T")
 
@@ -33,6 +35,10 @@ class Session:
         self.dispatcher = dispatcher
         self._schema_checked = False
         self._closed = False
+        self.threads = Threads(rt.settings.postgres_pool_size)
+        self._reset_tally()
+
+    def _reset_tally(self) -> None:
         self._recalls: Counter[UUID] = Counter()
         self._recalls_lock = threading.Lock()
         self._tally_timer: threading.Timer | None = None
@@ -40,7 +46,7 @@ class Session:
     def runtime(self) -> Runtime:
         """The stores, once the schema is known and the erasure ledger has been applied."""
         if self._closed:
-            raise Refused("This client is closed. Make a new one.")
+            raise closed()
         if not self._schema_checked:
             self._rt.db.require_schema()
             self._schema_checked = True
@@ -82,21 +88,34 @@ class Session:
         poll: Callable[[], T | None],
         nudge: Callable[[], None],
         timeout: timedelta | float | None,
-    ) -> T:
+    ) -> Steps[T]:
         """Poll until there is a result. `nudge` starts the work again, in case Temporal missed it."""
+        return self._wait(what, poll, nudge, timeout)
+
+    def wait_in_temporal(
+        self, what: str, ask: Callable[[], Future[T | None]], timeout: timedelta | float | None = None
+    ) -> Steps[T]:
+        """The same, for a result that the dispatcher fetches."""
+        return self._wait(what, ask, lambda: None, timeout)
+
+    def _wait(
+        self, what: str, poll: Callable[[], Any], nudge: Callable[[], None], timeout: timedelta | float | None
+    ) -> Steps[Any]:
         limit_s = None if timeout is None else checked("timeout", Duration, timeout).total_seconds()
         started = last_well = time.monotonic()
         next_nudge, outage = started, None
         while True:
             now = time.monotonic()
             try:
-                if (result := poll()) is not None:
+                found = poll()
+                result = (yield from result_of(found)) if isinstance(found, Future) else found
+                if result is not None:
                     return result
                 if now >= next_nudge:
                     first, next_nudge = next_nudge == started, now + _NUDGE_EVERY_S
                     nudge()
                     if not first:
-                        self.dispatcher.require_worker()
+                        yield from result_of(self.dispatcher.find_worker())
                     last_well, outage = now, None
             except Unavailable as error:
                 outage = error
@@ -105,7 +124,13 @@ class Session:
             if limit_s is not None and now - started >= limit_s:
                 advice = outage or "`ebbtide status` shows what it waits for."
                 raise Timeout(f"{what} did not finish in {limit_s:g} s, and goes on. {advice}")
-            time.sleep(min(0.2, 0.005 + (now - started) / 20))
+            yield min(0.2, 0.005 + (now - started) / 20)
+
+    def after_fork(self) -> object:
+        """Start afresh, and give what belongs to the parent. The parent counts its own recalls."""
+        self.threads.release()
+        self._reset_tally()
+        return self._rt.after_fork(), self.dispatcher.after_fork()
 
     def close(self) -> None:
         if not self._closed:
@@ -113,3 +138,4 @@ class Session:
             self.flush_recalls()
             self.dispatcher.close()
             self._rt.close()
+        self.threads.release()

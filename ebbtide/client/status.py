@@ -47,7 +47,7 @@ def _probe(settings: Settings, services: dict[str, ServiceStatus]) -> Status:
             "cache": lambda: None if rt.cache is None else rt.cache.ping(),
             "temporal": temporal.count_workers,
             # A local worker's process speaks for it while Temporal cannot.
-            "worker": lambda: None if services["worker"].pid else temporal.require_worker(),
+            "worker": lambda: None if services["worker"].pid else temporal.find_worker().result(),
         }
         for name, service in services.items():
             try:

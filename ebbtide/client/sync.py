@@ -7,12 +7,14 @@ from typing import Any, Self
 from uuid import UUID
 
 from ebbtide import connection
+from ebbtide.client import forking
 from ebbtide.client.dispatcher import Dispatcher
 from ebbtide.client.maintaining import maintain_all
 from ebbtide.client.reindexing import reindex
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.session import Session
+from ebbtide.client.waiting import LONG_WORK, Steps, waits
 from ebbtide.core import scopes
 from ebbtide.core.retraction import progress, scrubbing
 from ebbtide.core.runtime import Clock, Runtime
@@ -25,7 +27,7 @@ from ebbtide.errors import InvalidInput
 
 
 class Client:
-    """Make one for each process; threads may share it.
+    """Make one and keep it. Threads may share it, and after a fork it opens connections of its own.
 
     It takes the EBBTIDE_* settings, with keyword arguments on top, or, where none names a store, the local
     stack in EBBTIDE_HOME. `clock` stands in for the time, in tests and simulations.
@@ -34,6 +36,7 @@ class Client:
     def __init__(self, *, clock: Clock | None = None, **settings: Any) -> None:
         resolved = connection.resolve(**settings)
         self._session = Session(Runtime(resolved, clock), Dispatcher(resolved))
+        forking.carry(self._session)
         atexit.register(self._session.close)
 
     def __enter__(self) -> Self:
@@ -66,19 +69,23 @@ class Client:
         ref = None if ref is None else checked("ref", Label, ref)
         return map(self._handle, progress.plans(self._session.runtime(), state, ref))
 
+    @waits
     def maintain(
         self, *, dry_run: bool = False, failed: bool = False, allow_large_prune: bool = False
-    ) -> Report:
+    ) -> Steps[Report]:
         """Run the night now for every scope that is due, or with `failed` for those that failed last time.
 
         A scope that fails stops no other, and is listed in the report's `failures`.
         """
-        return maintain_all(self._session, dry_run, failed, allow_large_prune)
+        return (yield from maintain_all(self._session, dry_run, failed, allow_large_prune))
 
-    def scrub(self) -> ScrubReport:
+    @waits
+    def scrub(self) -> Steps[ScrubReport]:
         """Remove the bytes of all that was erased from the stores' files now, and update the receipts."""
+        yield LONG_WORK
         return scrubbing.scrub(self._session.runtime())
 
+    @waits
     def reindex(
         self,
         *,
@@ -86,9 +93,9 @@ class Client:
         embedder_url: str | None = None,
         abandon: bool = False,
         timeout: timedelta | float | None = None,
-    ) -> ReindexReport:
+    ) -> Steps[ReindexReport]:
         """Change the embedder. With none named, finish a change under way, or else rebuild the index."""
-        return reindex(self._session, embedder, embedder_url, abandon, timeout)
+        return (yield from reindex(self._session, embedder, embedder_url, abandon, timeout))
 
     def _handle(self, row: progress.Planned) -> Retraction:
         return Retraction(self._session, *row)

@@ -38,11 +38,15 @@ class Runtime:
     """The heavy libraries are imported on use, so that a command that needs none starts quickly."""
 
     def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
-        assert settings.postgres_url is not None
         self.settings = settings
         self.clock: Clock = clock or (lambda: datetime.now(UTC))
         self.extensions = Extensions()
         self.policies = _read_policies(settings)
+        self._open()
+
+    def _open(self) -> None:
+        settings = self.settings
+        assert settings.postgres_url is not None
         self.db = Database(settings.postgres_url.get_secret_value(), settings.postgres_pool_size)
         self.ledger = Ledger.of(settings)
         self._embedders: dict[tuple[str, str | None], Embedder] = {}
@@ -83,6 +87,15 @@ class Runtime:
         if key not in self._embedders:
             self._embedders.setdefault(key, open_embedder(space.model, space.url, self.settings))
         return self._embedders[key]
+
+    def after_fork(self) -> object:
+        """Open every store and model anew, and give those that belong to the parent."""
+        inherited = dict(vars(self))
+        for name, member in vars(Runtime).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+        self._open()
+        return inherited
 
     def close(self) -> None:
         self.db.close()

@@ -1,5 +1,6 @@
 """Connecting to Temporal."""
 
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,8 +24,11 @@ _POLL_INTERVAL = timedelta(seconds=75)
 
 
 @cache
-def _quiet_runtime() -> Runtime:
-    """The default one prints each retry to standard output, which may be carrying JSON or MCP messages."""
+def _quiet_runtime(pid: int) -> Runtime:
+    """The default one prints each retry to standard output, which may be carrying JSON or MCP messages.
+
+    There is one for each process, since its threads do not survive a fork.
+    """
     return Runtime(telemetry=TelemetryConfig(logging=None))
 
 
@@ -44,7 +48,7 @@ async def connect(settings: Settings) -> Client:
             namespace=settings.temporal_namespace,
             api_key=key.get_secret_value() if key else None,
             tls=tls if secure else False,
-            runtime=_quiet_runtime(),
+            runtime=_quiet_runtime(os.getpid()),
         )
     except ValueError:
         raise ConfigurationError("EBBTIDE_TEMPORAL_URL must look like host:7233.") from None
