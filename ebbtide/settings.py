@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     timezone: str = "UTC"
     write_lanes: int = Field(default=4, ge=1, le=256)
     extensions: str | None = None
+    extension_timeout_s: float = Field(default=60, gt=0, le=600)
 
     embedder: str = "Xenova/all-MiniLM-L6-v2"
     embedder_url: str | None = None

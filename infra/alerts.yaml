@@ -21,6 +21,11 @@ groups:
         expr: max(ebbtide_outbox_set_aside_rows) > 0
         labels: {severity: warn}
         annotations: {summary: Some outbox rows kept failing and were set aside.}
+      - alert: EbbtideExtensionHangs
+        expr: max(ebbtide_hung_extension_calls) > 0
+        for: 5m
+        labels: {severity: warn}
+        annotations: {summary: A sink or a strategy passed its deadline and has not returned.}
       - alert: EbbtideNightFailed
         expr: max(ebbtide_nightly_failed_scopes) > 0
         labels: {severity: warn}

@@ -1,6 +1,7 @@
 """The activities of the write and sweep workflows."""
 
 import asyncio
+import time
 from collections import Counter
 
 from temporalio import activity
@@ -16,17 +17,22 @@ from ebbtide.workflows.messages import Done, Lane, Saga, Sweep
 
 _SAGAS_PER_SWEEP = 200
 _REPAIR_SLICE_S = 10
+_STRATEGY_POLL_S = 0.1
 
 
 def process_writes(rt: Runtime, lane: Lane) -> Done:
     counts: Counter[str] = Counter()
     for _ in while_time_remains():
+        regenerating = rt.extension_calls.scopes_running("strategy")
         with rt.db.connect() as sql:
             scope_ids = outbox.waiting_scopes(sql, lane.number, lane.of)
-        if not scope_ids:
+        if scope_ids:
+            touch(scope_ids)
+            counts += write_queue.drain(rt, scope_ids)
+        elif any(outbox.lane_of(each, lane.of) == lane.number for each in regenerating):
+            time.sleep(_STRATEGY_POLL_S)  # Nothing else would wake the lane for what a slow strategy writes.
+        else:
             return Done(dict(counts))
-        touch(scope_ids)
-        counts += write_queue.drain(rt, scope_ids)
     return Done(dict(counts), cursor=0)
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ebbtide.core.extension_calls import ExtensionCalls
 from ebbtide.domain.extensions import Extensions
 from ebbtide.domain.policy import Policies
 from ebbtide.errors import ConfigurationError, InvalidInput
@@ -48,6 +49,7 @@ class Runtime:
         settings = self.settings
         assert settings.postgres_url is not None
         self.db = Database(settings.postgres_url.get_secret_value(), settings.postgres_pool_size)
+        self.extension_calls = ExtensionCalls(settings.extension_timeout_s)
         self.ledger = Ledger.of(settings)
         self._embedders: dict[tuple[str, str | None], Embedder] = {}
 

@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from uuid import UUID
 
 import structlog
 
 from ebbtide.core import failures
+from ebbtide.core.extension_calls import on_a_thread
 from ebbtide.core.facts import detection
 from ebbtide.core.index import indexing, outbox
 from ebbtide.core.index.outbox import Entry
@@ -42,10 +44,21 @@ def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
     deadline = time.monotonic() + _SLOW_WORK_S
     for entry in _in_turns(slow):
         work, done = _SLOW_WORK[entry.task]
-        counts[done if outbox.attempt(rt, entry, work) else "postponed"] += 1
+        finished = (_attempt_briefly if entry.task == "regenerate" else outbox.attempt)(rt, entry, work)
+        counts[done if finished else "postponed"] += 1
         if time.monotonic() > deadline:
             break
     return +counts
+
+
+def _attempt_briefly(rt: Runtime, entry: Entry, work: Callable[[Runtime, UUID, UUID], None]) -> bool:
+    """A slow strategy goes on beside the lane, and finishes or postpones its entry by itself."""
+    outcome = on_a_thread(lambda: outbox.attempt(rt, entry, work))
+    if wait([outcome], _SLOW_WORK_S).done:
+        return outcome.result()
+    with rt.db.connect() as sql:
+        outbox.lease(sql, entry, rt.extension_calls.timeout_s + _SLOW_WORK_S)
+    return False
 
 
 def _index(rt: Runtime, entries: list[Entry], counts: Counter[str]) -> list[Entry]:

@@ -16,7 +16,7 @@ class Sink(Protocol):
 
     Each method may be called again with the same arguments. A ConnectionError, TimeoutError or
     `ebbtide.Unavailable` is an outage, and is retried for as long as it lasts. Any other exception
-    fails the retraction after a few attempts.
+    fails the retraction after a few attempts, and a call that passes EBBTIDE_EXTENSION_TIMEOUT_S at once.
     """
 
     name: str

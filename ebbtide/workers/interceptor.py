@@ -13,6 +13,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 
 from ebbtide.activities.common import touched
 from ebbtide.core import failures
+from ebbtide.core.extension_calls import Hung
 from ebbtide.core.ops import audit
 from ebbtide.core.retraction import ledger_replay
 from ebbtide.core.runtime import Runtime
@@ -46,6 +47,8 @@ class _Attempt(ActivityInboundInterceptor):
             activity=info.activity_type,
             attempt=info.attempt,
         )
+        # Attempts lost to an outage do not count, so the others are handed on in the heartbeat.
+        failed = int(info.heartbeat_details[0]) if info.heartbeat_details else 0
         work = asyncio.create_task(self._audited(input))
         cancelled = False
         while not work.done():
@@ -55,12 +58,14 @@ class _Attempt(ActivityInboundInterceptor):
                 # The thread cannot be stopped, so the attempt is not over until it is.
                 cancelled = True
             if not work.done():
-                activity.heartbeat()
+                activity.heartbeat(failed)
         failure = work.exception()
         if cancelled:
             raise asyncio.CancelledError
         if failure is not None:
-            raise _stripped(failure, info.attempt)
+            if counted := not isinstance(failure, failures.OUTAGES):
+                activity.heartbeat(failed + 1)
+            raise _stripped(failure, isinstance(failure, Hung) or (counted and failed + 1 >= MAX_ATTEMPTS))
         return work.result()
 
     async def _audited(self, input: ExecuteActivityInput) -> Any:
@@ -101,9 +106,8 @@ class _Attempt(ActivityInboundInterceptor):
         audit.append(self._rt, attempt)
 
 
-def _stripped(error: BaseException, attempt: int) -> ApplicationError:
+def _stripped(error: BaseException, final: bool) -> ApplicationError:
     """A new error with no cause attached: Temporal keeps messages in plain text, even of deleted runs."""
     origin = failures.origin_of(error)
     message = str(error) if failures.raised_by_us(error) else f"{type(error).__name__} at {origin}"
-    final = attempt >= MAX_ATTEMPTS and not isinstance(error, failures.OUTAGES)
     return ApplicationError(message, type=failures.code_of(error), non_retryable=final)

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from temporalio import activity
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from ebbtide.core import failures
+from ebbtide.core import extension_calls, failures
 from ebbtide.core.ops import health
 from ebbtide.core.runtime import Runtime
 from ebbtide.errors import EbbtideError
@@ -23,6 +24,14 @@ class Metrics(Interceptor):
         self.registry = CollectorRegistry()
         self.registry.register(_Gauges(rt))
         ProcessCollector(registry=self.registry)
+        hung = Gauge(
+            "ebbtide_hung_extension_calls",
+            "This worker's calls that passed their deadline and have not returned.",
+            ["kind"],
+            registry=self.registry,
+        )
+        for kind in extension_calls.KINDS:
+            hung.labels(kind).set_function(partial(rt.extension_calls.hung, kind))
         self.attempts = Counter(
             "ebbtide_activity_attempts",
             "Attempts, by error code or ok.",

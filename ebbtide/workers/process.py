@@ -22,9 +22,7 @@ def run(settings: Settings, *, migrate: bool) -> None:
     rt, polling = Runtime(settings), threading.Event()
     metrics = Metrics(rt)
     if settings.health_address is not None:
-        health.serve(
-            settings.health_address, lambda: polling.is_set() and _reaches_postgres(rt), metrics.registry
-        )
+        health.serve(settings.health_address, lambda: polling.is_set() and can_work(rt), metrics.registry)
     wiring.extend(rt, wiring.load_extensions(settings.extensions))
     if migrate:
         spaces.install(rt)
@@ -36,12 +34,12 @@ def run(settings: Settings, *, migrate: bool) -> None:
         rt.close()
 
 
-def _reaches_postgres(rt: Runtime) -> bool:
+def can_work(rt: Runtime) -> bool:
     try:
         rt.db.require_schema()
     except EbbtideError:
         return False
-    return True
+    return not rt.extension_calls.exhausted()
 
 
 def _warm_up(rt: Runtime) -> None:

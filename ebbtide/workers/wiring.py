@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, get_type_hints
@@ -107,8 +108,8 @@ def _bound(name: str, function: Callable[[Runtime, Any], Any], rt: Runtime) -> C
     def call(payload: Any) -> Any:
         try:
             return function(rt, payload)
-        except (StopIteration, SystemExit) as error:
-            # From a sink or a strategy. asyncio would hang on the one, and end the worker for the other.
+        except (StopIteration, CancelledError) as error:
+            # From a sink. asyncio would hang on the one, and take the other for the attempt's cancellation.
             raise RuntimeError().with_traceback(error.__traceback__) from None
 
     _, payload_type, result_type = get_type_hints(function).values()

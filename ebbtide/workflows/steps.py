@@ -13,7 +13,7 @@ OUTCOME = SearchAttributeKey.for_keyword("EbbtideOutcome")
 
 # An activity with pages to do returns a cursor after this long, which keeps histories short.
 SLICE_S = 15.0
-# An outage is retried without end. The worker makes any other error final on this attempt.
+# An outage is retried without end. The worker makes other errors final when there have been this many.
 MAX_ATTEMPTS = 3
 HEARTBEAT_S = 2.0
 _HEARTBEAT_TIMEOUT = timedelta(seconds=10)

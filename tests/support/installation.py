@@ -96,6 +96,7 @@ class Installation:
         rt = _share_models(Runtime(self.settings))
         wiring.extend(rt, extensions or ebbtide.Extensions())
         self._workers.append(_WorkerThread(rt, interceptors))
+        return rt
 
     def stop_workers(self):
         while self._workers:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from uuid import UUID
 
 import structlog
 
 from ebbtide.core import failures
+from ebbtide.core.extension_calls import Busy, Hung
 from ebbtide.core.runtime import Runtime
 from ebbtide.stores.postgres import Sql
 
@@ -17,9 +19,23 @@ MAX_ATTEMPTS = 4
 _SCOPES_PER_BATCH = 64
 _MAX_DELAY_S = 30
 
+# A conclusion cannot be written again while a retraction holds the present version of a source, or names
+# the conclusion's own tombstone. That can last for days, and these are the cases in which `regenerate` refuses.
+_AWAITS_A_RETRACTION = """EXISTS (
+    WITH RECURSIVE walk AS (
+        SELECT source_id AS id FROM edge WHERE memory_id = o.memory_id
+        UNION SELECT s.superseded_by FROM walk JOIN memory s ON s.id = walk.id
+              WHERE s.superseded_by <> o.memory_id AND s.erased_at IS NULL)
+    SELECT FROM walk JOIN memory s ON s.id = walk.id
+    WHERE s.erased_at IS NULL AND s.kind <> 'cache' AND s.deleted_at IS NULL AND NOT s.stale
+      AND (s.status = 'active' OR (s.status = 'closed' AND s.kind = 'task' AND s.superseded_by IS NULL))
+      AND NOT EXISTS (SELECT FROM visible WHERE id = s.id))
+    OR EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active AND target)
+    OR m.seq <= (SELECT hidden_upto FROM scope WHERE id = m.scope_id)"""
 # Work on a held memory waits: an undo lets it go on, and an erasure deletes it.
-_WORKABLE = """NOT o.set_aside AND (
-    SELECT m.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = m.id)
+_WORKABLE = f"""NOT o.set_aside AND (
+    SELECT (m.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = m.id))
+       AND CASE o.task WHEN 'regenerate' THEN NOT ({_AWAITS_A_RETRACTION}) ELSE true END
     FROM memory m WHERE m.id = o.memory_id)"""
 # Steps through the index from one scope to the next, so its cost does not follow the backlog.
 _WAITING_SCOPES = """WITH RECURSIVE waiting(scope_id) AS (
@@ -80,10 +96,11 @@ def pending(sql: Sql, scope_id: UUID) -> bool:
 
 
 def scopes_waiting_upto(sql: Sql, entry_id: int | None) -> list[UUID]:
-    """Some of the scopes that still have work from this entry or before."""
+    """Some of the scopes that still have untried work from this entry or before."""
     return sql.column(
         f"""SELECT DISTINCT scope_id FROM (
-                SELECT o.scope_id FROM outbox o WHERE o.id <= %(id)s AND {_WORKABLE} LIMIT {BATCH}) o""",
+                SELECT o.scope_id FROM outbox o
+                WHERE o.id <= %(id)s AND o.error_code IS NULL AND {_WORKABLE} LIMIT {BATCH}) o""",
         id=entry_id,
     )
 
@@ -104,8 +121,12 @@ def finish(sql: Sql, entries: Sequence[Entry]) -> None:
 
 def attempt(rt: Runtime, entry: Entry, work: Callable[[Runtime, UUID, UUID], None]) -> bool:
     """Do one entry's work and finish it. A failure postpones that entry and stops nothing else."""
+    run = partial(work, rt, entry.scope_id, entry.memory_id)
     try:
-        work(rt, entry.scope_id, entry.memory_id)
+        if entry.task == "regenerate":
+            rt.extension_calls.run("strategy", _strategy_of(rt, entry), entry.scope_id, run)
+        else:
+            run()
     except Exception as error:
         postpone(rt, entry, error)
         return False
@@ -114,10 +135,28 @@ def attempt(rt: Runtime, entry: Entry, work: Callable[[Runtime, UUID, UUID], Non
     return True
 
 
+def _strategy_of(rt: Runtime, entry: Entry) -> str:
+    with rt.db.connect() as sql:
+        recorded = sql.value("SELECT strategy FROM memory WHERE id = %(id)s", id=entry.memory_id)
+    registered = rt.extensions.strategy_for(recorded)
+    return registered[0] if registered else "that is not registered"
+
+
+def lease(sql: Sql, entry: Entry, seconds: float) -> None:
+    """Keep an entry that is still being worked on out of later batches, unless it was just postponed."""
+    sql.execute(
+        """UPDATE outbox SET not_before = now() + make_interval(secs => %(seconds)s)
+           WHERE id = %(id)s AND not_before <= now()""",
+        id=entry.id,
+        seconds=float(seconds),
+    )
+
+
 def postpone(rt: Runtime, entry: Entry, error: Exception) -> None:
     """Try again later. An outage is waited out for as long as it lasts; other failures are counted."""
     code, origin = failures.code_of(error), failures.origin_of(error)
-    log.warning("postponed", task=entry.task, memory_id=str(entry.memory_id), code=code, origin=origin)
+    if not isinstance(error, Busy):
+        log.warning("postponed", task=entry.task, memory_id=str(entry.memory_id), code=code, origin=origin)
     with rt.db.connect() as sql:
         sql.execute(
             """UPDATE outbox SET error_code = %(code)s, attempts = attempts + %(counted)s::int,
@@ -128,12 +167,13 @@ def postpone(rt: Runtime, entry: Entry, error: Exception) -> None:
             id=entry.id,
             code=code,
             counted=not isinstance(error, failures.OUTAGES),
-            most=MAX_ATTEMPTS,
+            most=1 if isinstance(error, Hung) else MAX_ATTEMPTS,
             longest=_MAX_DELAY_S,
         )
 
 
 def retry_set_aside(sql: Sql) -> int:
     return sql.execute(
-        "UPDATE outbox SET set_aside = false, attempts = 0, enqueued_at = now() WHERE set_aside"
+        """UPDATE outbox SET set_aside = false, attempts = 0, error_code = NULL, enqueued_at = now(),
+               not_before = now() WHERE set_aside"""
     ).rowcount

@@ -51,7 +51,8 @@ class Work:
             )
         if self.outbox.set_aside:
             found.append(
-                f"{self.outbox.set_aside} outbox rows were set aside. Mend the cause, then `ebbtide requeue`."
+                f"{self.outbox.set_aside} outbox rows were set aside ({', '.join(self.outbox.error_codes)}). "
+                "Mend the cause, then `ebbtide requeue`."
             )
         for each in self.stuck_retractions:
             fix = f"Mend the cause, then `ebbtide retraction retry {each.id}`."

@@ -62,8 +62,7 @@ def _check_postgres(rt: Runtime, saga: SagaRow, erased: Sequence[HoldRow]) -> No
 
 def _found(rt: Runtime, saga: SagaRow, store: str, erased: Sequence[HoldRow]) -> int:
     if store in saga.sinks:
-        sink = eviction.sink_named(rt, store)
-        return len(sink.verify(eviction.scope_name(rt, saga), [str(hold.id) for hold in erased]))
+        return eviction.left_in_sink(rt, saga, store, erased)
     ids = [hold.id for hold in erased if hold.cache_entry == (store == "cache")]
     if not ids:
         return 0

@@ -43,7 +43,7 @@ def test_a_sinks_errors_lose_their_words(own):
         "value": "unexpected-ValueError",
         "ours": "unexpected-Refused",
         "stop": "unexpected-RuntimeError",
-        "exit": "unexpected-RuntimeError",
+        "exit": "sink-exited",
     }
     assert_nowhere(own, mark, "unexpected-ValueError", *errors)
     assert in_files(own.home / "logs", {"thread": "uncaught exception"})
