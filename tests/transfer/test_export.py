@@ -64,6 +64,22 @@ def test_an_empty_stack_gets_everything_back(run, install, family, tmp_path):
     assert family.derived.id in there.memory.retract(family.said).wait().erased
 
 
+def test_a_turn_keeps_its_speaker_and_an_export_of_version_1_still_opens(run, shared):
+    run.memory.remember("Hello", kind="episodic", role="user", speaker="Mira", detect=False)
+    export = run("export")
+    header, *records = map(json.loads, export.splitlines())
+    added = {"role", "speaker", "subject", "attribute", "value", "outdated_with"}
+    older = [
+        header | {"version": 1},
+        *({k: v for k, v in each.items() if k not in added} for each in records),
+    ]
+
+    for data, said_by in ((export, ("user", "Mira")), ("\n".join(map(json.dumps, older)), (None, None))):
+        copy = Command(shared, f"{run.scope}-{said_by[0]}")
+        copy("import", "-", stdin=data.encode())
+        assert [(each.text, each.role, each.speaker) for each in copy.memory.list()] == [("Hello", *said_by)]
+
+
 def test_an_export_has_nothing_held_erased_or_cached(run, family):
     assert f"cached {MARK}".encode() not in family.export
     retraction = run.memory.retract(family.said, undo_window=timedelta(hours=1))
@@ -173,7 +189,7 @@ def test_a_retraction_between_the_check_and_the_write_is_obeyed(run, shared, fam
         (lambda lines: lines[:-1], "without its end record"),
         (lambda lines: lines[:1] + lines[2:], "on no earlier line"),
         (lambda lines: lines + lines, "Import each export by itself"),
-        (lambda lines: [json.dumps(json.loads(lines[0]) | {"version": 2}), *lines[1:]], "Upgrade"),
+        (lambda lines: [json.dumps(json.loads(lines[0]) | {"version": 3}), *lines[1:]], "Upgrade"),
     ],
 )
 def test_a_damaged_export_is_refused_whole(run, shared, family, damage, cause):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from ebbtide.domain.strategies import FACT, PASSAGE
 from ebbtide.transfer.report import BATCH
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -14,8 +15,13 @@ def jsonl(*rows):
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
+def imported(run):
+    """Without the facts and passages that a worker may have drawn from turns by now."""
+    return [each for each in run.memory.list() if each.strategy not in (FACT, PASSAGE)]
+
+
 def texts(run):
-    return [each.text for each in run.memory.list()]
+    return [each.text for each in imported(run)]
 
 
 @pytest.mark.parametrize(
@@ -29,7 +35,7 @@ def texts(run):
             "mcp-memory",
             ["Zoë: Speaks Welsh", "Zoë: Runs on Sundays", "Fenwick: company", "Zoë works at Fenwick"],
         ),
-        ("chat.json", "chat", ["user: I moved to Zürich", "assistant: Welcome!"]),
+        ("chat.json", "chat", ["I moved to Zürich", "Welcome!"]),
     ],
 )
 def test_each_format_is_recognised_and_imported_once(run, name, format, expected):
@@ -47,10 +53,11 @@ def test_fields_reach_the_memory_and_unknown_ones_its_metadata(run):
     assert "Kept as metadata: source" in run("import", SAMPLES / "memories.csv", "--no-detect")
     run("import", SAMPLES / "chat.json", "--session", "tuesday")
 
-    first, *_, last = run.memory.list()
+    first, *_, last = imported(run)
     assert (first.kind, first.importance, first.pinned) == ("preference", 0.8, True)
     assert (first.valid_from, first.metadata) == (datetime(2026, 3, 14, tzinfo=UTC), {"source": "survey"})
     assert (last.kind, last.session, last.metadata) == ("episodic", "tuesday", {"role": "assistant"})
+    assert (last.role, last.speaker) == ("assistant", "assistant")
 
 
 def test_identical_rows_stay_two_and_a_longer_file_adds_just_its_new_rows(run):

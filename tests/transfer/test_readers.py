@@ -18,8 +18,11 @@ def read(data, **options):
     source = files.Source(io.BytesIO(data.encode() if isinstance(data, str) else data), options)
     drafts = []
     if first := next(source.rows(), None):
-        translator = formats.Translator(formats.recognise(first, source.is_json, options), options)
-        drafter = Drafter(options)
+        format = formats.recognise(first, source.is_json, options)
+        translator, drafter = (
+            formats.Translator(format, options),
+            Drafter(options, transcript=format == "chat"),
+        )
         for row in source.rows():
             with at_line(row.line):
                 drafts += map(drafter.draft, translator.fields_of(row))
@@ -79,9 +82,9 @@ def test_a_bad_row_is_named_by_its_line_and_cause(data, message):
 
 def test_each_conversation_of_a_file_is_a_session():
     talks = [{"messages": [{"role": "user", "name": "Ann", "content": "Hi"}], "id": id} for id in (1, 2)]
-    assert [(each.text, each.session) for each in read(json.dumps(talks))] == [
-        ("Ann: Hi", "1"),
-        ("Ann: Hi", "2"),
+    assert [(each.speaker, each.text, each.session) for each in read(json.dumps(talks))] == [
+        ("Ann", "Hi", "1"),
+        ("Ann", "Hi", "2"),
     ]
 
 
