@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     policy_file: Path | None = None
     ledger_file: Path | None = None
     signing_key_file: Path | None = None
+    audit_retention_days: int = Field(default=90, ge=1, le=36_500)
     nightly_cron: str = "0 3 * * *"
     prune_cron: str | None = None
     timezone: str = "UTC"

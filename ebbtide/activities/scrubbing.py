@@ -1,5 +1,6 @@
 """The last activity of a prune."""
 
+from ebbtide.core.ops import housekeeping
 from ebbtide.core.retraction import scrubbing
 from ebbtide.core.runtime import Runtime
 from ebbtide.workflows.messages import Done, Sweep
@@ -12,6 +13,7 @@ def scrub(rt: Runtime, sweep: Sweep) -> Done:
         "tables_rewritten": report.tables_rewritten,
         "receipts": report.receipts,
         "scopes_pending": report.pending,
+        **housekeeping.run(rt, rt.clock()),
     }
     return Done({name: count for name, count in counts.items() if count})
 

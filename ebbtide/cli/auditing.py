@@ -36,7 +36,8 @@ def audit(
             return
         check = trail.verify(rt)
     intact = check.broken_at is None
-    verdict = text(f"The audit trail is intact: {counted(check.rows, 'row')}.", "green")
+    older = f", after {check.trimmed:,} that retention removed" if check.trimmed else ""
+    verdict = text(f"The audit trail is intact: {counted(check.rows, 'row')}{older}.", "green")
     if not intact:
         verdict = text(f"The audit trail is broken at row {check.broken_at}.", "bold red")
     show_one({"intact": intact, **vars(check)}, lambda _: verdict, json)

@@ -13,7 +13,9 @@ from ebbtide.errors import NotFound
 if TYPE_CHECKING:
     from ebbtide.stores.ledger import Entry, Ledger
 
-app = typer.Typer(no_args_is_help=True, help="The record of erasures that outlives a restored backup.")
+app = typer.Typer(
+    no_args_is_help=True, help="The record of erasures and revocations that outlives a restored backup."
+)
 
 
 @app.command("show")
@@ -36,12 +38,14 @@ def replay(json: Json = False) -> None:
         _require(rt.ledger)
         rt.db.require_schema()
         found = ledger_replay.catch_up(rt, from_start=True)
-    counts = {name: found[name] for name in ("erased", "held", "undone", "unreadable")}
+    counts = {name: found[name] for name in ("erased", "held", "undone", "revoked", "unreadable")}
     if json:
         show_json(counts)
     else:
         held, undone = counted(counts["held"], "retraction"), counts["undone"]
         show(f"Erased {counted(counts['erased'], 'item')} again, reopened {held}, and undid {undone}.")
+        if counts["revoked"]:
+            show(f"Revoked {counted(counts['revoked'], 'token')} again.")
     if counts["unreadable"]:
         note(
             f"Skipped {counted(counts['unreadable'], 'unreadable line')}. A crash in mid-write leaves one, "
@@ -57,10 +61,12 @@ def _require(ledger: "Ledger") -> None:
 
 
 def _line(entry: "Entry") -> Text:
+    if entry.event == "revoked":
+        return text(f"revoked  token {entry.token_id}")
     about = [f"scope {entry.scope_id}"]
     if entry.retraction_id:
         about.append(f"retraction {entry.retraction_id}")
     if entry.event != "undone":
         whole = entry.event == "held" and entry.cutoff is not None
         about += ["the whole scope" if whole else counted(len(entry.ids), "id"), entry.reason]
-    return text(f"{entry.event:6}  " + "  ".join(about))
+    return text(f"{entry.event:7}  " + "  ".join(about))

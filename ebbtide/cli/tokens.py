@@ -1,5 +1,7 @@
 """The HTTP server's tokens."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,9 +10,11 @@ import typer
 from ebbtide.cli.options import Json, open_runtime
 from ebbtide.cli.output import note, show, show_json, table, text
 from ebbtide.cli.views.words import counted, when
+from ebbtide.errors import ConfigurationError
 
 if TYPE_CHECKING:
     from ebbtide.core.ops.tokens import Token
+    from ebbtide.core.runtime import Runtime
 
 app = typer.Typer(help="Make, list and revoke tokens for `ebbtide serve`.", no_args_is_help=True)
 
@@ -36,8 +40,7 @@ def create(
     """Make a token and print it. It cannot be shown again."""
     from ebbtide.core.ops import tokens
 
-    with open_runtime() as rt:
-        rt.db.require_schema()
+    with _current() as rt:
         token, secret = tokens.create(rt, name, role, scope)
     if json:
         show_json(asdict(token) | {"token": secret})
@@ -53,8 +56,7 @@ def list_tokens(json: Json = False) -> None:
     """List the tokens. The names of their scopes are not stored, so they are counted."""
     from ebbtide.core.ops import tokens
 
-    with open_runtime() as rt:
-        rt.db.require_schema()
+    with _current() as rt:
         found = tokens.listing(rt)
     if json:
         show_json(found)
@@ -75,13 +77,25 @@ def revoke(name: Annotated[str, typer.Argument(help="The token's name.")], json:
     """Revoke a token. Every server refuses it from the next request on."""
     from ebbtide.core.ops import tokens
 
-    with open_runtime() as rt:
-        rt.db.require_schema()
+    with _current() as rt:
         token = tokens.revoke(rt, name)
     if json:
         show_json(token)
     else:
         show(f"Revoked {token.name}.")
+
+
+@contextmanager
+def _current() -> Iterator["Runtime"]:
+    """The stores, with the revocations that a restore took back."""
+    from ebbtide.core.retraction import ledger_replay
+
+    with open_runtime() as rt:
+        rt.db.require_schema()
+        # A ledger that cannot be read must not stand in the way of a revocation. It stops every server.
+        with suppress(ConfigurationError):
+            ledger_replay.catch_up(rt)
+        yield rt
 
 
 def _reach(token: "Token") -> str:

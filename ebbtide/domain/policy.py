@@ -24,6 +24,7 @@ class Policy(BaseModel):
     working_ttl: PositiveDuration = timedelta(hours=12)
     cache_ttl: PositiveDuration = timedelta(hours=1)
     recovery_window: Duration = timedelta(days=30)
+    tombstone_retention: PositiveDuration = timedelta(days=60)
     undo_window: Duration = timedelta(0)
     max_age: PositiveDuration | None = None
     noise_retention: Duration = timedelta(days=180)

@@ -13,6 +13,7 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from ebbtide import EbbtideError, Memory, Scope, Timeout
+from ebbtide.core.memories import withholding
 from ebbtide.domain.records import Kind, Outcome
 from ebbtide.domain.retraction import Reason
 
@@ -104,7 +105,7 @@ class Tools:
 
     def why(self, id: str) -> Result:
         """Show where a memory came from, and each change to it with the reason."""
-        found = self._scope.why(id)
+        found = withholding.explanation(self._scope.why(id))
         memory = found.memory and _brief(found.memory)
         return {"existence": found.existence, "memory": memory, "events": to_jsonable_python(found.events)}
 
@@ -114,7 +115,9 @@ class Tools:
 
     def forget(self, id: str) -> Result:
         """Stop recalling a memory. A person can restore it for a while. A constraint waits for approval."""
-        return _brief(self._scope.forget(id))
+        readable = self._scope.why(id).existence == "live"
+        memory = self._scope.forget(id)
+        return _brief(memory if readable else withholding.emptied(memory))
 
     def retract(self, ids: list[str], reason: Reason = "privacy", dry_run: bool = False) -> Result:
         """Erase memories, and all that was derived from them, for good. Use it when the user takes something

@@ -47,6 +47,7 @@ class Memory(Table, table=True):
         index(
             "memory_expiry", "scope_id", "expires_at", where="expires_at IS NOT NULL AND erased_at IS NULL"
         ),
+        index("memory_tombstone", "scope_id", "seq", where="erased_at IS NOT NULL"),
         index("memory_idempotency", "idempotency_mac", where="idempotency_mac IS NOT NULL", unique=True),
     )
 

@@ -20,6 +20,11 @@ class Installation(Table, table=True):
     # The end of the audit trail, so that rows cut from it show, and leave a gap for good.
     audit_rows: int = kept(sa.BigInteger, "0")
     audit_hash: bytes = kept(sa.LargeBinary, "''")
+    # The last row that retention removed from its start, which the rest of the chain hangs from.
+    audit_trimmed: int = kept(sa.BigInteger, "0")
+    audit_trimmed_hash: bytes = kept(sa.LargeBinary, "''")
+    # Whether any process has put a value in a cache server.
+    cache_used: bool = kept(sa.Boolean, "false")
     drift_cursor: UUID | None = kept(sa.Uuid, null=True)
 
 
@@ -55,7 +60,7 @@ class Outbox(Table, table=True):
 
 
 class Audit(Table, table=True):
-    """One attempt of one activity. Append-only, and each hash covers the one before."""
+    """One attempt of one activity. Never changed, and each hash covers the one before."""
 
     __table_args__ = (
         index("audit_attempt", "run_id", "activity_id", "attempt", unique=True),

@@ -81,6 +81,9 @@ class LedgerMark(Table, table=True):
 
 
 class Banished(Table, table=True):
-    """An erased id that the ledger knows and a restored database has no tombstone for."""
+    """An erased memory that has no tombstone: retention removed it, or a restored backup never had it."""
+
+    __table_args__ = (index("banished_idempotency", "idempotency_mac", where="idempotency_mac IS NOT NULL"),)
 
     id: UUID = kept(sa.Uuid, primary_key=True)
+    idempotency_mac: bytes | None = kept(sa.LargeBinary, null=True)

@@ -52,6 +52,11 @@ class Access:
     backend: Backend
     grant: Grant
 
+    @property
+    def sees_forgotten(self) -> bool:
+        """Those who may restore a forgotten memory may read it."""
+        return self.grant.has_role("reviewer")
+
     def scope(self, name: str) -> Scope:
         self._require(name)
         return self.backend.client.scope(name)

@@ -58,11 +58,12 @@ class ValueCache:
             try:
                 files = client.info("persistence")
                 # A SAVE, or a replica's first sync, leaves a file whatever the settings are.
-                return bool(
-                    files["aof_enabled"] or files.get("rdb_saves") or client.config_get("save")["save"]
-                )
+                signs = [files.get("aof_enabled"), files.get("rdb_saves")]
+                if not any(signs):
+                    signs.append(client.config_get("save").get("save"))
             except valkey.ResponseError:
                 return None
+        return any(signs) or (None if None in signs else False)
 
     def ping(self) -> None:
         with self._client() as client:

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -47,6 +47,8 @@ class Held:
     ids: list[UUID]
     cutoff: int | None
     newest_write: datetime | None
+    # For each of `ids` that a strategy wrote again, the erased conclusions in whose place it stands.
+    forerunners: dict[UUID, list[UUID]] = field(default_factory=dict)
     event: Literal["held"] = "held"
 
 
@@ -57,7 +59,14 @@ class Undone:
     event: Literal["undone"] = "undone"
 
 
-Entry = Erasure | Held | Undone
+@dataclass(frozen=True)
+class Revoked:
+    token_id: UUID
+    at: datetime
+    event: Literal["revoked"] = "revoked"
+
+
+Entry = Erasure | Held | Undone | Revoked
 
 
 @cache

@@ -1,10 +1,12 @@
 """The vector index: one code path, through qdrant-client, for a Qdrant server and the local service."""
 
+import re
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -24,6 +26,8 @@ REQUEST_TIMEOUT_S = 20
 POINTS_PER_REQUEST = 256
 IDS_PER_REQUEST = 2000
 MAX_SCRUB_REQUESTS = 10_000
+# Qdrant's own words for a missing collection. A proxy's 404 means only that Qdrant was not reached.
+_NO_COLLECTION = re.compile(rb'"error": ?"Not found: (the collection|Collection \S+) doesn\'t exist')
 
 Item = TypeVar("Item")
 
@@ -105,7 +109,9 @@ class VectorIndex:
         with _translated_errors():
             for batch in _batches(ids, IDS_PER_REQUEST):
                 selector = models.PointIdsList(points=[str(id_) for id_ in batch])
-                self._client.delete(collection, selector, wait=True)
+                result = self._client.delete(collection, selector, wait=True)
+                if result.status != models.UpdateStatus.COMPLETED:
+                    raise Unavailable("Qdrant", "It took a deletion, and has not applied it yet.")
 
     def search(
         self, collection: str, scope_id: UUID, vector: Sequence[int], *, shelves: Sequence[int], limit: int
@@ -181,9 +187,10 @@ class VectorIndex:
                         json={"before_ns": before_ns},
                     )["result"]
                 except UnexpectedResponse as error:
-                    if error.status_code in (403, 404, 405):
-                        return False
-                    raise
+                    if error.status_code not in (403, 404, 405):
+                        raise
+                    self.ping()  # The route may be missing because a proxy has lost the service.
+                    return False
                 if progress["done"]:
                     return True
                 before_ns = progress["before_ns"]
@@ -254,11 +261,19 @@ def _translated_errors() -> Iterator[None]:
         yield
     except (ResponseHandlingException, ResourceExhaustedResponse):
         raise Unavailable("Qdrant") from None
+    except (AssertionError, JSONDecodeError, KeyError):  # A 200 that has no result in it.
+        raise _stranger() from None
     except UnexpectedResponse as error:
+        if error.status_code == 404 and not _NO_COLLECTION.search(error.content):
+            raise _stranger() from None
         raise _error_for(error.status_code or 500) from None
     except ValueError as error:  # from the client's own checks, and its in-process mode
         missing = str(error).startswith("Collection ") and "not found" in str(error)
         raise _error_for(404 if missing else 400) from None
+
+
+def _stranger() -> Unavailable:
+    return Unavailable("Qdrant", "Something else answered at EBBTIDE_QDRANT_URL: check it, and any proxy.")
 
 
 def _error_for(status: int) -> EbbtideError:

@@ -146,3 +146,28 @@ def test_a_name_is_taken_until_its_token_is_revoked(served):
 
     assert served.caller("agent", name=first.name)("whoami")["name"] == first.name
     assert first.refusal("whoami") == (401, "unauthorized")
+
+
+def test_no_verb_shows_an_agent_the_content_of_a_forgotten_memory(served, bodies):
+    agent = served.caller("agent")
+    memory, reviewer = agent.memory, served.caller("reviewer", scope=agent.scope)
+    marked = {"session": "s-zq", "environment": "e-zq", "metadata": {"code": "m-zq"}, "detect": False}
+    old = memory.remember("The locker code is t-zq", key="locker", **marked)
+    child = memory.remember("Has a locker", sources=[old], detect=False)
+    doubt = memory.remember("There is no locker", key="locker", confidence=0.1, detect=False)
+    assert "-zq" in agent.send("proposals").text
+    assert "-zq" in agent("forget", id=old.id)["text"]
+    calls = [("proposals", {"state": "withdrawn"}), ("recall", {"query": "locker code"})] + [
+        (verb, least(bodies[verb], id=each.id))
+        for verb in AGENT.split()
+        if "id" in bodies[verb].get("properties", ())
+        for each in (old, child, doubt)
+        if each is old or verb in ("why", "history", "lineage")
+    ]
+
+    def showing(caller):
+        return {verb for verb, body in calls if "-zq" in caller.send(verb, **body).text}
+
+    assert showing(agent) == set()
+    assert showing(reviewer) == {"why", "history", "lineage", "forget", "proposals"}
+    assert agent("why", id=old.id)["events"][-1]["reason"] == "forgotten"

@@ -65,12 +65,23 @@ def values(rt: Runtime, ids: Sequence[UUID]) -> None:
         return
 
     def apply(wanted: list[Any], unwanted: list[UUID]) -> None:
+        if wanted:
+            with rt.db.connect() as sql:
+                sql.execute("UPDATE installation SET cache_used = true WHERE NOT cache_used")
         for row in wanted:
             cache.put(row.id, row.text, row.expires_at - rt.clock())
         if unwanted:
             cache.delete(unwanted)
 
     _converge(rt, ids, _VALUES, apply)
+
+
+def lacks_the_cache(rt: Runtime) -> bool:
+    """Whether others have put values in a cache server that this process is not told of."""
+    if rt.cache is not None:
+        return False
+    with rt.db.connect() as sql:
+        return bool(sql.value("SELECT cache_used FROM installation"))
 
 
 def everywhere(rt: Runtime, ids: Sequence[UUID]) -> None:

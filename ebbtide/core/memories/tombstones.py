@@ -16,10 +16,15 @@ def erase(tx: View, ids: Sequence[UUID], reason: str, retraction_id: UUID | None
     """
     ids = list(ids)
     proposals.withdraw(tx, ids)
-    tx.execute("DELETE FROM outbox WHERE memory_id = ANY(%(ids)s)", ids=ids)
+    # An eviction that an earlier erasure queued is still owed.
+    tx.execute(
+        """DELETE FROM outbox o WHERE memory_id = ANY(%(ids)s)
+           AND (task <> 'index' OR (SELECT erased_at IS NULL FROM memory WHERE id = o.memory_id))""",
+        ids=ids,
+    )
     rows = tx.rows(
         """UPDATE memory SET erased_at = %(now)s
-           WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s AND erased_at IS NULL RETURNING id, seq""",
+           WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s AND erased_at IS NULL RETURNING id, seq, kind""",
         ids=ids,
     )
     if not rows:
@@ -35,7 +40,10 @@ def erase(tx: View, ids: Sequence[UUID], reason: str, retraction_id: UUID | None
                SELECT id FROM proposal WHERE memory_id = ANY(%(ids)s) OR other_id = ANY(%(ids)s)))""",
         ids=erased,
     )
-    leave_residue(tx, retraction_id)
+    # Cache entries come and go all day, which is no reason to rewrite tables. Their bytes go with any
+    # retraction in the scope, since a receipt always leaves residue.
+    if retraction_id or any(row.kind != "cache" for row in rows):
+        leave_residue(tx, retraction_id)
     states.record(tx, erased, "erased", reason, {"retraction": retraction_id} if retraction_id else {})
     _splice(tx, erased, reopen=reason == "incorrect")
     return erased
@@ -53,7 +61,10 @@ def forget_deciders(tx: View, ids: Sequence[UUID], retraction_id: UUID) -> None:
 
 def retire(tx: View, retraction_id: UUID | None) -> None:
     """Erase the last of an emptied scope: its name, and who decided its proposals."""
-    tx.execute("UPDATE scope SET retired = true, due_at = NULL WHERE id = %(scope)s")
+    tx.execute(
+        "UPDATE scope SET retired = true, due_at = %(trim_at)s WHERE id = %(scope)s",
+        trim_at=tx.now + tx.policy.tombstone_retention,
+    )
     tx.execute("DELETE FROM scope_name WHERE scope_id = %(scope)s")
     tx.execute(
         "DELETE FROM proposal_note WHERE proposal_id IN (SELECT id FROM proposal WHERE scope_id = %(scope)s)"

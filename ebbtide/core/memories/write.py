@@ -34,6 +34,7 @@ SELECT m.idempotency_mac, m.id, (
     SELECT text FROM content WHERE scope_id = %(scope)s AND m.scope_id = %(scope)s
       AND seq = (SELECT seq FROM visible WHERE id = m.id)) AS text
 FROM memory m WHERE m.idempotency_mac = ANY(%(macs)s)
+UNION ALL SELECT idempotency_mac, id, NULL FROM banished WHERE idempotency_mac = ANY(%(macs)s)
 """
 
 _TWIN = f"""

@@ -1,19 +1,17 @@
 """Erasing what is past its recovery window, and the cache entries that have expired."""
 
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from ebbtide.core.index import mirror
 from ebbtide.core.memories import states, tombstones
+from ebbtide.core.nightly import trimming
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit
 from ebbtide.core.scopes import View
 from ebbtide.domain.shelves import DELETED
 from ebbtide.stores.ledger import Erasure
-
-# For this long after a cache entry is erased, `why` can still say what became of it.
-_CACHE_TOMBSTONE_LIFE = timedelta(days=1)
 
 _DELETED = f"FROM visible m WHERE m.scope_id = %(scope)s AND m.shelf = {DELETED}"
 # No one decided on these one by one, so a wrong policy, lifetime or clock could have taken any number.
@@ -25,12 +23,6 @@ FROM (SELECT m.id, m.kind {_DELETED} AND m.deleted_at + %(window)s <= %(now)s) m
                      ORDER BY id DESC LIMIT 1), 'forgotten') AS reason OFFSET 0) r
 """
 _ENTRIES = "FROM visible m WHERE m.scope_id = %(scope)s AND m.kind = 'cache'"
-_SPENT_ENTRIES = """
-FROM memory m WHERE m.scope_id = %(scope)s AND m.kind = 'cache' AND m.erased_at IS NOT NULL
-  AND NOT EXISTS (SELECT FROM edge WHERE source_id = m.id OFFSET 0)
-  AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active OFFSET 0)
-"""
-_SPENT_AT = "greatest(m.expires_at, m.erased_at) + %(life)s"
 
 
 def run(visit: Visit) -> Pages:
@@ -52,6 +44,7 @@ def run(visit: Visit) -> Pages:
             _evict(visit)
             yield {"pruned": len(rows)}
     yield from _clear_cache(visit)
+    yield from trimming.run(visit)
     if held_back:
         yield {"withheld": held_back}
 
@@ -71,9 +64,9 @@ def next_due(view: View) -> datetime | None:
     due: datetime | None = view.value(
         f"""SELECT least((SELECT min(m.deleted_at) + %(window)s {_DELETED}),
                          (SELECT min(m.expires_at) {_ENTRIES}),
-                         (SELECT min({_SPENT_AT}) {_SPENT_ENTRIES}))""",
+                         %(trim_at)s::timestamptz)""",
         window=view.policy.recovery_window,
-        life=_CACHE_TOMBSTONE_LIFE,
+        trim_at=trimming.next_due(view),
     )
     return due
 
@@ -93,17 +86,9 @@ def _clear_cache(visit: Visit) -> Pages:
     while True:
         with visit.locked() as tx:
             expired = tx.column(f"SELECT m.id {_ENTRIES} AND m.expires_at <= %(now)s LIMIT {PAGE}")
-            if expired:
-                states.enqueue(tx, tombstones.erase(tx, expired, "cache-expired"), "index")
-            spent = tx.column(
-                f"""SELECT m.id {_SPENT_ENTRIES} AND {_SPENT_AT} <= %(now)s
-                    AND NOT EXISTS (SELECT FROM outbox WHERE memory_id = m.id OFFSET 0) LIMIT {PAGE}""",
-                life=_CACHE_TOMBSTONE_LIFE,
-            )
-            if not expired and not spent:
+            if not expired:
                 return
-            for table, column in (("event", "memory_id"), ("edge", "memory_id"), ("memory", "id")):
-                tx.execute(f"DELETE FROM {table} WHERE {column} = ANY(%(ids)s)", ids=spent)
+            states.enqueue(tx, tombstones.erase(tx, expired, "cache-expired"), "index")
         _evict(visit)
         yield {"pruned": len(expired)}
 

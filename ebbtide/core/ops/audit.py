@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -33,10 +34,14 @@ class Attempt:
 
 @dataclass(frozen=True)
 class ChainCheck:
-    """`broken_at` is the id of the earliest row that was altered, removed or slipped in."""
+    """`broken_at` is the id of the earliest row that was altered, removed or slipped in.
+
+    `trimmed` counts the rows that retention has removed from the start, which `rows` leaves out.
+    """
 
     rows: int
     broken_at: int | None
+    trimmed: int = 0
 
 
 def append(rt: Runtime, attempt: Attempt) -> None:
@@ -68,32 +73,76 @@ def rows(rt: Runtime, scope_id: UUID | None = None, after: int = -1) -> Iterator
         yield AuditRow(**{name: getattr(row, name) for name in AuditRow.__dataclass_fields__})
 
 
+def trim(rt: Runtime, before: datetime) -> int:
+    """Remove the rows from before this time. It stops at a break in the chain, which is evidence."""
+    removed = 0
+    while True:
+        with rt.db.connect() as sql:
+            start, previous = sql.row("SELECT audit_trimmed, audit_trimmed_hash FROM installation")
+        last = start
+        for row in islice(_scan(rt, None, start), _PAGE):
+            if row.at >= before or not _follows(row, last, previous):
+                break
+            last, previous = row.id, row.hash
+        if last == start:
+            return removed
+        with rt.db.transaction() as sql:
+            if sql.execute(
+                """UPDATE installation SET audit_trimmed = %(last)s, audit_trimmed_hash = %(hash)s
+                   WHERE audit_trimmed = %(start)s""",
+                last=last,
+                hash=previous,
+                start=start,
+            ).rowcount:
+                removed += sql.execute(
+                    "DELETE FROM audit WHERE id > %(start)s AND id <= %(last)s", start=start, last=last
+                ).rowcount
+
+
 def verify(rt: Runtime) -> ChainCheck:
     """Recompute every hash, and check that the last row and those that receipts name are still there."""
+    while True:
+        check = _check(rt)
+        with rt.db.connect() as sql:
+            # A trim that overtakes the check looks like a break.
+            if check.broken_at is None or check.trimmed == sql.value(
+                "SELECT audit_trimmed FROM installation"
+            ):
+                return check
+
+
+def _check(rt: Runtime) -> ChainCheck:
     with rt.db.connect() as sql:
-        end = sql.row("SELECT audit_rows, audit_hash FROM installation")
-    count, previous = 0, b""
-    for count, row in enumerate(_scan(rt, None), start=1):
-        fields = row._asdict()
-        previous = _hash(previous, {name: value for name, value in fields.items() if name != "hash"})
-        if (
-            row.id != count
-            or row.hash != previous
-            or (count == end.audit_rows and previous != end.audit_hash)
-        ):
-            return ChainCheck(count, count)
-    if count < end.audit_rows:
-        return ChainCheck(count, count + 1)
+        ends = sql.row("SELECT audit_trimmed, audit_trimmed_hash, audit_rows, audit_hash FROM installation")
+    last, previous = ends.audit_trimmed, ends.audit_trimmed_hash
+
+    def found(broken_at: int | None) -> ChainCheck:
+        return ChainCheck(last - ends.audit_trimmed, broken_at, ends.audit_trimmed)
+
+    for row in _scan(rt, None):
+        follows = _follows(row, last, previous)
+        last, previous = last + 1, row.hash
+        if not follows or (last == ends.audit_rows and previous != ends.audit_hash):
+            return found(last)
+    if last < ends.audit_rows:
+        return found(last + 1)
     with rt.db.connect() as sql:
-        if count > (appended := sql.value("SELECT audit_rows FROM installation")):
-            return ChainCheck(count, appended + 1)
+        if last > (appended := sql.value("SELECT audit_rows FROM installation")):
+            return found(appended + 1)
         missing = sql.value(
             """SELECT min(row_id) FROM (
                    SELECT (receipt ->> 'audit_row')::bigint AS row_id, decode(receipt ->> 'audit_hash', 'hex') AS hash
                    FROM retraction WHERE receipt IS NOT NULL) r
-               WHERE row_id > 0 AND NOT EXISTS (SELECT FROM audit a WHERE a.id = r.row_id AND a.hash = r.hash)"""
+               WHERE row_id > %(trimmed)s
+                 AND NOT EXISTS (SELECT FROM audit a WHERE a.id = r.row_id AND a.hash = r.hash)""",
+            trimmed=ends.audit_trimmed,
         )
-    return ChainCheck(count, None if missing is None else min(missing, count + 1))
+    return found(None if missing is None else min(missing, last + 1))
+
+
+def _follows(row: Any, last_id: int, last_hash: bytes) -> bool:
+    fields = {name: value for name, value in row._asdict().items() if name != "hash"}
+    return bool(row.id == last_id + 1 and row.hash == _hash(last_hash, fields))
 
 
 def _scan(rt: Runtime, scope_id: UUID | None, after: int = -1) -> Iterator[Any]:

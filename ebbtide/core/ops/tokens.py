@@ -11,7 +11,8 @@ from uuid import UUID, uuid4
 
 from ebbtide.core.runtime import Runtime
 from ebbtide.domain.checks import Label, Name, checked
-from ebbtide.errors import InvalidInput, NotFound, Refused
+from ebbtide.errors import ConfigurationError, InvalidInput, NotFound, Refused
+from ebbtide.stores.ledger import Revoked
 
 # Each role may do all that those before it may.
 Role = Literal["agent", "reviewer", "operator"]
@@ -101,7 +102,26 @@ def revoke(rt: Runtime, name: str) -> Token:
         )
     if row is None:
         raise NotFound("No token in force has that name. `ebbtide token list` shows them.")
+    try:
+        rt.ledger.append(Revoked(UUID(row.id), row.revoked_at))
+    except ConfigurationError as error:
+        raise ConfigurationError(
+            f"The token is revoked, but until the next night a restored backup would bring it back. {error}"
+        ) from None
     return Token(*row)
+
+
+def note_revocations(rt: Runtime) -> int:
+    """Tell this process's ledger of those that it lacks, such as were made where another ledger is set."""
+    with rt.db.connect() as sql:
+        missing = dict(sql.rows("SELECT id, revoked_at FROM token WHERE revoked_at IS NOT NULL"))
+    if missing and rt.ledger.head()[0]:
+        for entry, _ in rt.ledger.read():
+            if isinstance(entry, Revoked):
+                missing.pop(entry.token_id, None)
+    for token_id, at in missing.items():
+        rt.ledger.append(Revoked(token_id, at))
+    return len(missing)
 
 
 def authenticate(rt: Runtime, secret: str) -> Grant | None:

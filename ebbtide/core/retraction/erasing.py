@@ -18,8 +18,15 @@ from ebbtide.stores.ledger import Erasure
 # The saga regenerates these itself. The write workflow takes over if it does not get to them.
 _HEAD_START_S = 30
 
+# After a restore, the ledger's replay has erased on this saga's behalf what the saga has yet to sort.
+# Such a memory gets the fate that it had before, unless a later retraction has ended it for good.
+_REPLAYED = """m.erased_at IS NOT NULL
+    AND EXISTS (SELECT FROM event WHERE memory_id = m.id AND action = 'erased'
+                AND detail ->> 'retraction' = h.retraction_id::text OFFSET 0)
+    AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active AND target AND fate IS NOT NULL OFFSET 0)"""
 _UNSORTED = f"""
-SELECT m.id, h.target, m.erased_at IS NOT NULL AS tombstone, m.kind = 'cache' AS cache_entry, m.strategy,
+SELECT m.id, h.target, m.erased_at IS NOT NULL AS erased, {_REPLAYED} AS replayed,
+    m.kind = 'cache' AS cache_entry, m.strategy,
     m.status = 'active' AND {LIVE} AS current, s.source_count, coalesce(s.standing, '{{}}') AS standing
 FROM hold h, LATERAL (SELECT * FROM memory WHERE id = h.memory_id OFFSET 0) m, LATERAL (
     SELECT count(*) AS source_count, array_agg(e.source_id ORDER BY e.position) FILTER (
@@ -34,6 +41,9 @@ def erase_page(rt: Runtime, saga: SagaRow, page: Sequence[HoldRow]) -> None:
     with locked(rt, saga.scope_id) as tx:
         rows = tx.rows(_UNSORTED, **bounds)
         fates = sort_page((_held(rt, row) for row in rows), saga.reason)
+        for row in rows:
+            if row.replayed and fates[row.id][0] == "kept":  # Its strategy is no longer registered.
+                fates[row.id] = "unsupported", fates[row.id][1]
         _apply(tx, saga, fates)
         tx.execute(
             """UPDATE hold h SET fate = f.fate, active = f.fate <> 'kept'
@@ -85,6 +95,8 @@ def recompute_next(rt: Runtime, saga: SagaRow, after: int) -> list[int]:
 
 def _held(rt: Runtime, row: Any) -> Held:
     fields = row._asdict()
+    del fields["erased"], fields["replayed"]
+    fields["tombstone"] = row.erased and not row.replayed
     return Held(regenerable=rt.extensions.strategy_for(fields.pop("strategy")) is not None, **fields)
 
 

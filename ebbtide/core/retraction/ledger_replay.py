@@ -1,4 +1,4 @@
-"""Keeping the erasure ledger and replaying it, so that a restored backup serves nothing retracted since."""
+"""Keeping the erasure ledger and replaying it, so that a restored backup brings back nothing erased or revoked."""
 
 from collections import Counter
 from datetime import timedelta
@@ -9,7 +9,17 @@ from ebbtide.core.retraction import holds
 from ebbtide.core.retraction.progress import SagaRow
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
-from ebbtide.stores.ledger import Entry, Erasure, Held, Undone
+from ebbtide.stores.ledger import Entry, Erasure, Held, Revoked, Undone
+
+_FORERUNNERS = """
+WITH RECURSIVE line (id, earlier) AS (
+    SELECT id, id FROM unnest(%(ids)s::uuid[]) id
+    UNION SELECT line.id, e.earlier FROM line, LATERAL (
+        SELECT (detail ->> 'from')::uuid AS earlier FROM event
+        WHERE memory_id = line.earlier AND action = 'regenerated' AND detail ? 'from' OFFSET 0) e
+    WHERE NOT EXISTS (SELECT FROM memory WHERE id = e.earlier AND erased_at IS NULL OFFSET 0))
+SELECT id, array_agg(earlier) AS forerunners FROM line WHERE earlier <> id GROUP BY id
+"""
 
 
 def note(rt: Runtime, saga: SagaRow) -> None:
@@ -19,10 +29,11 @@ def note(rt: Runtime, saga: SagaRow) -> None:
         return
     if saga.committed_at is not None:
         return
-    ids, newest = [], None
+    ids, forerunners, newest = [], {}, None
     with rt.db.connect() as sql:
         if saga.cutoff is None:
             ids = sql.column("SELECT memory_id FROM hold WHERE retraction_id = %(id)s AND target", id=saga.id)
+            forerunners = dict(sql.rows(_FORERUNNERS, ids=ids))
         else:
             newest = sql.value(
                 "SELECT max(created_at) FROM memory WHERE scope_id = %(scope)s AND seq <= %(cutoff)s",
@@ -30,7 +41,7 @@ def note(rt: Runtime, saga: SagaRow) -> None:
                 cutoff=saga.cutoff,
             )
     asked = (saga.scope_id, saga.id, saga.reason, saga.ref, saga.undo_until, saga.sinks)
-    rt.ledger.append(Held(*asked, ids=ids, cutoff=saga.cutoff, newest_write=newest))
+    rt.ledger.append(Held(*asked, ids=ids, cutoff=saga.cutoff, newest_write=newest, forerunners=forerunners))
 
 
 def applied(rt: Runtime, ledger_id: UUID) -> int:
@@ -72,6 +83,13 @@ def catch_up(rt: Runtime, *, from_start: bool = False) -> Counter[str]:
 def _replay(rt: Runtime, entry: Entry) -> int:
     if isinstance(entry, Erasure):
         return _erase_again(rt, entry)
+    if isinstance(entry, Revoked):
+        with rt.db.connect() as sql:
+            return sql.execute(
+                "UPDATE token SET revoked_at = %(at)s WHERE id = %(id)s AND revoked_at IS NULL",
+                at=entry.at,
+                id=entry.token_id,
+            ).rowcount
     with rt.db.connect() as sql:
         state = sql.value("SELECT state FROM retraction WHERE id = %(id)s", id=entry.retraction_id)
     if isinstance(entry, Held) and state is None:
@@ -92,8 +110,7 @@ def _hold_again(tx: View, entry: Held) -> int:
     window = max(entry.undo_until - tx.value("SELECT now()"), timedelta(0))
     request = holds.Request(entry.reason, entry.ref, window, dry_run=False, id=entry.retraction_id)
     if entry.cutoff is None:
-        known = "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s"
-        if not (targets := tx.column(known, ids=entry.ids)):
+        if not (targets := _targets(tx, entry)):
             return 0
         holds.hold(tx, targets, request)
     else:
@@ -111,21 +128,29 @@ def _hold_again(tx: View, entry: Held) -> int:
     return 1
 
 
+def _targets(tx: View, entry: Held) -> list[UUID]:
+    """A target that the backup lacks may be about to be written again. Holding its forerunner stops that."""
+    known = "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s"
+    targets = tx.column(known, ids=entry.ids)
+    lost = entry.forerunners.keys() - set(targets)
+    return targets + tx.column(known, ids=[each for target in lost for each in entry.forerunners[target]])
+
+
 def _erase_again(rt: Runtime, entry: Erasure) -> int:
+    """Remove the content at once. The saga, which has the strategies, decides later what is written again."""
+    unerased = "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND erased_at IS NULL"
     with rt.db.connect() as sql:
         # Naming the key makes this fail while a restore is still loading rows, as it builds keys last.
         sql.execute(
-            """INSERT INTO banished SELECT gone FROM unnest(%(ids)s::uuid[]) gone
+            """INSERT INTO banished (id) SELECT gone FROM unnest(%(ids)s::uuid[]) gone
                WHERE NOT EXISTS (SELECT FROM memory WHERE id = gone OFFSET 0) ON CONFLICT (id) DO NOTHING""",
             ids=entry.ids,
         )
-        revived = sql.column(
-            "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND erased_at IS NULL", ids=entry.ids
-        )
-    if not revived:
-        return 0
+        if not sql.value(f"{unerased} LIMIT 1", ids=entry.ids):
+            return 0
     with locked(rt, entry.scope_id) as tx:
-        erased = tombstones.erase(tx, revived, entry.reason, entry.retraction_id)
+        # Asked again under the lock: a prune or another replay may have been about to commit.
+        erased = tombstones.erase(tx, tx.column(unerased, ids=entry.ids), entry.reason, entry.retraction_id)
         states.record(tx, erased, "replayed", "ledger")
         states.enqueue(tx, erased, "index")
         if entry.retraction_id and _uncommitted(tx, entry.retraction_id):

@@ -23,7 +23,8 @@ _LISTS = {
     "targets": "target",
     "erased": "fate IN ('erased', 'regenerate', 'unsupported')",
     "regenerated": "replaced_by IS NOT NULL",
-    "awaiting_regeneration": "fate = 'regenerate' AND EXISTS (SELECT FROM outbox WHERE memory_id = h.memory_id)",
+    "awaiting_regeneration": """fate = 'regenerate'
+        AND EXISTS (SELECT FROM outbox WHERE memory_id = h.memory_id AND task = 'regenerate')""",
     "kept": "fate = 'kept'",
     "cache_entries": "fate = 'erased' AND (SELECT kind = 'cache' FROM memory WHERE id = h.memory_id)",
 }

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from uuid import UUID
 
-from ebbtide.core.index import spaces
+from ebbtide.core.index import mirror, spaces
 from ebbtide.core.memories import tombstones
 from ebbtide.core.retraction import eviction
 from ebbtide.core.retraction.progress import HoldRow, SagaRow
@@ -67,7 +68,7 @@ def _found(rt: Runtime, saga: SagaRow, store: str, erased: Sequence[HoldRow]) ->
     if not ids:
         return 0
     if store == "cache":
-        return rt.cache.count(ids) if rt.cache else 0
+        return _cached(rt, ids)
     with rt.db.connect() as sql:
         in_use = spaces.in_use(sql)
     spaces.drop_retired(rt)
@@ -76,3 +77,16 @@ def _found(rt: Runtime, saga: SagaRow, store: str, erased: Sequence[HoldRow]) ->
         with suppress(NotFound):
             found += len(rt.vectors.shelves(space.collection, ids))
     return found
+
+
+def _cached(rt: Runtime, ids: list[UUID]) -> int:
+    if rt.cache is not None:
+        return rt.cache.count(ids)
+    if mirror.lacks_the_cache(rt):
+        with rt.db.connect() as sql:
+            # Valkey drops a value itself when it expires, so a cache that is no longer used blocks nothing for ever.
+            if sql.value(
+                "SELECT true FROM memory WHERE id = ANY(%(ids)s) AND expires_at > now() LIMIT 1", ids=ids
+            ):
+                raise Unavailable("Valkey", "Clients use one. Give this worker their EBBTIDE_CACHE_URL.")
+    return 0

@@ -1,12 +1,12 @@
 """Why a memory is as it is, and what has left."""
 
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from typing import Annotated
 from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from ebbtide.core.memories import explaining
+from ebbtide.core.memories import explaining, withholding
 from ebbtide.core.ops import audit
 from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Memory, Node
 from ebbtide.server.access import Caller, Verbs
@@ -40,26 +40,34 @@ class Audit(PagedInScope):
 @verb("why", "agent")
 def why(body: OneId, caller: Caller) -> Explanation:
     """Its state, and each change with its reason. It works on tombstones too."""
-    return caller.scope(body.scope).why(body.id)
+    whole = caller.scope(body.scope).why(body.id)
+    return whole if caller.sees_forgotten else withholding.explanation(whole)
 
 
 @verb("history", "agent")
 def history(body: History, caller: Caller) -> Page[Memory]:
     """The versions of the same fact, by event time."""
     versions = caller.scope(body.scope).history(body.id)
-    if (after := body.after) is None:
-        return page(versions, body.limit)
-    return page(islice(dropwhile(lambda each: each.id != after.lower(), versions), 1, None), body.limit)
+    if (after := body.after) is not None:
+        versions = list(dropwhile(lambda each: each.id != after.lower(), versions))[1:]
+    now = caller.backend.runtime().clock()
+    return page(
+        (each for each in versions if caller.sees_forgotten or withholding.is_live(each, now)), body.limit
+    )
 
 
 @verb("lineage", "agent")
 def lineage(body: Trace, caller: Caller) -> Lineage:
     """What it came from, and what came from it."""
     whole = caller.scope(body.scope).lineage(body.id)
+
+    def shown(node: Node) -> Node:
+        return node if caller.sees_forgotten else withholding.node(node)
+
     return Lineage(
-        node=whole.node,
-        ancestors=whole.ancestors[-body.limit :],
-        descendants=whole.descendants[: body.limit],
+        node=shown(whole.node),
+        ancestors=[shown(each) for each in whole.ancestors[-body.limit :]],
+        descendants=[shown(each) for each in whole.descendants[: body.limit]],
         ancestor_count=len(whole.ancestors),
         descendant_count=len(whole.descendants),
     )

@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from ebbtide.client.approvals import ProposalState
-from ebbtide.core.memories import browsing
+from ebbtide.core.memories import browsing, withholding
 from ebbtide.domain.records import Proposal
 from ebbtide.server.access import Caller, Verbs
 from ebbtide.server.fields import OneId, Page, PagedInScope, Text, page
@@ -23,7 +23,10 @@ class Decision(OneId):
 def proposals(body: Queue, caller: Caller) -> Page[Proposal]:
     """The review queue, from the oldest on."""
     after = UUID(body.after) if body.after else None
-    return page(browsing.queue(caller.runtime_for(body.scope), body.scope, body.state, after), body.limit)
+    rt = caller.runtime_for(body.scope)
+    queue, now = browsing.queue(rt, body.scope, body.state, after), rt.clock()
+    shown = (each for each in queue if caller.sees_forgotten or withholding.shows_only_the_live(each, now))
+    return page(shown, body.limit)
 
 
 @verb("approve", "reviewer")

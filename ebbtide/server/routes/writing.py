@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from pydantic import BaseModel, Field
 
+from ebbtide.core.memories import withholding
 from ebbtide.domain.checks import Metadata, Share, StrategyName
 from ebbtide.domain.records import Kind, Memory, Outcome
 from ebbtide.errors import Timeout
@@ -109,7 +110,10 @@ def close(body: Close, caller: Caller) -> Memory:
 @verb("forget", "agent")
 def forget(body: OneId, caller: Caller) -> Memory:
     """Soft-delete it. What was derived from it stays; `retract` takes that too."""
-    return caller.scope(body.scope).forget(body.id)
+    scope = caller.scope(body.scope)
+    readable = caller.sees_forgotten or scope.why(body.id).existence == "live"
+    memory = scope.forget(body.id)
+    return memory if readable else withholding.emptied(memory)
 
 
 @verb("update", "reviewer")

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -17,7 +18,7 @@ def fill(site, count=5):
 
 def tamper(site, statement):
     """As the table's owner can."""
-    site.rows("ALTER TABLE audit DISABLE TRIGGER audit_append_only")
+    site.rows("ALTER TABLE audit DISABLE TRIGGER USER")
     site.rows(statement)
 
 
@@ -131,3 +132,28 @@ def test_concurrent_attempts_make_one_chain_that_is_checked_across_pages(install
         list(pool.map(lambda run: audit.append(site.rt, replace(ATTEMPT, run_id=str(run))), range(49)))
 
     assert audit.verify(site.rt) == audit.ChainCheck(49, None)
+
+
+def test_a_trimmed_trail_is_still_one_chain_and_still_guarded(install, monkeypatch):
+    site = install()
+    monkeypatch.setattr(audit, "_PAGE", 2)
+    fill(site, 8)
+    [(sixth,)] = site.rows("SELECT at FROM audit WHERE id = 6")
+
+    assert [audit.trim(site.rt, sixth) for _ in range(2)] == [5, 0]
+
+    assert audit.verify(site.rt) == audit.ChainCheck(3, None, trimmed=5)
+    with pytest.raises(ebbtide.EbbtideError, match="RaiseException"):
+        site.rows("DELETE FROM audit WHERE id = 6")
+    tamper(site, "DELETE FROM audit WHERE id = 6")
+    assert audit.verify(site.rt).broken_at == 6
+
+
+def test_trimming_leaves_an_altered_row_to_be_found(install):
+    site = install()
+    fill(site)
+    tamper(site, "UPDATE audit SET outcome = 'failed' WHERE id = 3")
+
+    assert audit.trim(site.rt, datetime.now(UTC)) == 2
+
+    assert audit.verify(site.rt).broken_at == 3

@@ -74,3 +74,23 @@ def public_key(own):
     rt = own.client._session._rt
     with rt.db.connect() as sql:
         return signing_key(rt, sql).public_key()
+
+
+def test_cache_churn_rewrites_nothing_and_a_retraction_still_reaches_its_bytes(own):
+    marks = {name: new_mark() for name in ("overwritten", "expired")}
+    memory = own.client.scope(new_mark())
+    source = memory.remember("A note", kind="episodic")
+    memory.cache.set("advice", marks["overwritten"], sources=[source])
+    memory.cache.set("brief", marks["expired"], sources=[source], ttl=timedelta(milliseconds=1))
+    own.client.scrub()
+    files = "SELECT relfilenode FROM pg_class WHERE relnamespace = 'ebbtide'::regnamespace ORDER BY oid"
+    before = own.run(files)
+
+    memory.cache.set("advice", "newer advice")
+
+    assert memory.maintain().reasons == {"pruned": {"cache-expired": 1}}
+    assert (own.run(files), set(in_files(own.home, marks))) == (before, set(marks))
+    retraction = memory.retract(source)
+    retraction.wait(WAIT_S)
+    own.client.scrub()
+    assert (in_files(own.home, marks), retraction.receipt.stores["postgres"].scrubbed) == ({}, True)

@@ -4,7 +4,12 @@ from uuid import UUID, uuid4
 import pytest
 
 import ebbtide
+from ebbtide.core.memories import states, tombstones
+from ebbtide.core.ops import tokens
+from ebbtide.core.retraction import ledger_replay
+from ebbtide.core.scopes import locked
 from ebbtide.stores.ledger import Erasure, Ledger
+from tests.support.installation import eventually
 
 
 def erasure():
@@ -75,6 +80,34 @@ def test_a_replay_goes_on_past_unreadable_lines_and_counts_them(install, command
 
     ran = command(site.options, "ledger", "replay", "--json")
 
-    assert ran.json == {"erased": 1, "held": 0, "undone": 0, "unreadable": 3}
+    assert ran.json == {"erased": 1, "held": 0, "undone": 0, "revoked": 0, "unreadable": 3}
     assert "Skipped 3 unreadable lines" in ran.err
     assert list(memory.list()) == []
+
+
+def test_a_replay_that_races_a_prune_leaves_its_eviction_queued(install):
+    site = install()
+    memory = site.scope()
+    ids = [UUID(memory.remember("A note", kind="episodic").id)]
+    waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+
+    with ThreadPoolExecutor(1) as pool, locked(site.rt, UUID(memory.id)) as tx:
+        states.enqueue(tx, tombstones.erase(tx, ids, "forgotten"), "index")
+        site.rt.ledger.append(Erasure(tx.id, "forgotten", ids))
+        replay = pool.submit(ledger_replay.catch_up, site.rt)
+        eventually(lambda: site.rows(waiting))
+
+    assert (replay.result(), site.rows("SELECT memory_id, task FROM outbox")) == ({}, [(*ids, "index")])
+    with locked(site.rt, UUID(memory.id)) as tx:
+        tombstones.erase(tx, ids, "privacy")
+    assert site.rows("SELECT memory_id, task FROM outbox") == [(*ids, "index")]
+
+
+def test_a_token_is_revoked_even_if_the_ledger_cannot_be_written(install, command, tmp_path):
+    site = install(ledger_file=tmp_path)
+    _, secret = tokens.create(site.rt, "leaked", "agent", ["*"])
+
+    ran = command(site.options, "token", "revoke", "leaked")
+
+    assert (ran.code != 0, "The token is revoked" in ran.err) == (True, True)
+    assert tokens.authenticate(site.rt, secret) is None

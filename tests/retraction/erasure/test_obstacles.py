@@ -178,6 +178,11 @@ def without_a_scrub_route():
             self.rfile.read(int(self.headers["content-length"]))
             self.send_error(404)
 
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"result": {"collections": []}, "status": "ok"}')
+
     with HTTPServer(("127.0.0.1", 0), NoSuchRoute) as server, ThreadPoolExecutor(1) as pool:
         pool.submit(server.serve_forever, 0.01)
         yield f"http://127.0.0.1:{server.server_port}"

@@ -7,6 +7,8 @@ from uuid import UUID
 import pytest
 
 import ebbtide
+from ebbtide.client.sync import runtime_of
+from ebbtide.core.ops import tokens
 from ebbtide.core.retraction import lookalikes, progress, receipts
 from ebbtide.workflows.messages import Sweep
 from tests.support.installation import WAIT_S, eventually
@@ -93,7 +95,7 @@ def test_without_the_ledger_a_restore_does_bring_it_back_until_the_replay(site, 
 
     ran = command(site.it.options, "ledger", "replay", "--json")
 
-    assert ran.json == {"erased": 3, "held": 1, "undone": 0, "unreadable": 0}
+    assert ran.json == {"erased": 3, "held": 1, "undone": 0, "revoked": 0, "unreadable": 0}
     assert site.served(elsewhere) == {site.bystander.id}
     assert "Erased 0 items again" in command(site.it.options, "ledger", "replay").out
     shown = command({"home": site.it.settings.home}, "ledger", "show")
@@ -162,6 +164,81 @@ def test_replaying_retract_all_spares_what_was_written_since_the_restore(site, t
     since = site.it.new_client(home=tmp_path).scope("user:1").remember("A new passport", kind="episodic")
 
     assert site.served() == {since.id}
+
+
+JOINING = ebbtide.Extensions(strategies={"join": lambda sources: " + ".join(each.text for each in sources)})
+
+
+@pytest.fixture
+def mixed(site):
+    """The site with two conclusions that outlast the secret: one has a strategy, and one needs a proposal."""
+    site.it.stop_workers()
+    site.it.start_worker(JOINING)
+    sources = [site.secret, site.bystander]
+    site.memory.remember("X123 is in a drawer", sources=sources, strategy="join", detect=False)
+    site.memory.remember("X123 is at home", sources=sources, detect=False)
+    site.memory.settle(WAIT_S)
+    return site
+
+
+def conclusions(site):
+    site.memory.settle(WAIT_S)
+    written = [each.text for each in site.memory.list() if each.strategy]
+    return written, [
+        (each.action, each.memory_id, each.detail["sources"]) for each in site.memory.proposals()
+    ]
+
+
+@pytest.mark.parametrize("backed_up", ["before the retraction", "in its undo window"])
+def test_a_restore_loses_no_regeneration_and_no_proposal(mixed, backed_up):
+    if backed_up == "before the retraction":
+        mixed.back_up()
+    mixed.it.stop_workers()
+    retraction = mixed.memory.retract(mixed.secret)
+    if backed_up == "in its undo window":
+        mixed.back_up()
+    mixed.it.start_worker(JOINING)
+    counts = retraction.wait(WAIT_S).counts
+    before = conclusions(mixed)
+    assert (before[0], len(before[1])) == ([mixed.bystander.text], 1)
+    mixed.restore()
+
+    assert mixed.served() == {mixed.bystander.id}
+    mixed.it.start_worker(JOINING)
+
+    assert (retraction.wait(WAIT_S).counts, conclusions(mixed)) == (counts, before)
+
+
+def test_a_regenerated_conclusion_that_was_retracted_is_not_written_again_after_a_restore(mixed):
+    mixed.back_up()
+    first = mixed.memory.retract(mixed.secret)
+    [again] = first.wait(WAIT_S).regenerated.values()
+    second = mixed.memory.retract(again)
+    second.wait(WAIT_S)
+    mixed.restore()
+    mixed.it.start_worker(JOINING)
+
+    for each in (second, first):
+        each.wait(WAIT_S)
+
+    assert (conclusions(mixed)[0], mixed.served()) == ([], {mixed.bystander.id})
+
+
+@pytest.mark.parametrize("where", ["beside the workers' ledger", "elsewhere, before a night"])
+def test_a_revoked_token_stays_revoked(site, command, tmp_path, where):
+    (_, revoked), (_, kept) = (tokens.create(site.it.rt, name, "agent", ["*"]) for name in ("old", "new"))
+    site.back_up()
+    if where == "elsewhere, before a night":
+        command(site.it.options | {"home": tmp_path}, "token", "revoke", "old")
+        site.memory.maintain()
+    else:
+        command(site.it.options, "token", "revoke", "old")
+    site.restore()
+
+    rt = runtime_of(site.it.client)
+
+    assert (tokens.authenticate(rt, revoked), tokens.authenticate(rt, kept).name) == (None, "new")
+    assert command(site.it.options, "ledger", "show").out.count("revoked") == 1
 
 
 def test_no_receipt_is_issued_for_work_that_a_restore_took_back(install):

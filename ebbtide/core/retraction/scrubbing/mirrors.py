@@ -9,6 +9,7 @@ _QDRANT = {
     False: Outcome(False, "a Qdrant server keeps deleted points in its files until it merges their segments"),
 }
 _NO_CACHE = Outcome(True, "no cache server is configured")
+_UNKNOWN_CACHE = Outcome(False, "a cache server has been used, and this scrub had no EBBTIDE_CACHE_URL")
 _CACHE = {
     False: Outcome(True, "it keeps nothing on disk"),
     True: Outcome(False, "Valkey writes to disk, and its snapshots and append-only file are out of reach"),
@@ -19,10 +20,13 @@ _PAGE = 1_000
 
 def scrub(rt: Runtime) -> dict[str, Outcome]:
     _evict_queued(rt)
-    return {
-        "qdrant": _QDRANT[rt.vectors.scrub()],
-        "cache": _NO_CACHE if rt.cache is None else _CACHE[rt.cache.persists()],
-    }
+    return {"qdrant": _QDRANT[rt.vectors.scrub()], "cache": _cache(rt)}
+
+
+def _cache(rt: Runtime) -> Outcome:
+    if rt.cache is not None:
+        return _CACHE[rt.cache.persists()]
+    return _UNKNOWN_CACHE if mirror.lacks_the_cache(rt) else _NO_CACHE
 
 
 def _evict_queued(rt: Runtime) -> None:

@@ -39,7 +39,8 @@ def rewrite(sql: Sql, oldest_xid: int) -> tuple[int, str]:
     for part in range(PARTITIONS):
         due = sql.row(
             f"""SELECT count(*), bool_or((SELECT retired FROM scope WHERE id = r.scope_id)) AS names,
-                       bool_or(EXISTS (SELECT FROM proposal WHERE scope_id = r.scope_id)) AS notes
+                       bool_or(EXISTS (SELECT FROM proposal WHERE scope_id = r.scope_id)
+                               OR (SELECT hidden_upto > 0 FROM scope WHERE id = r.scope_id)) AS notes
                 FROM (SELECT DISTINCT scope_id FROM residue WHERE {_DUE} AND {_IN_PART}) r""",
             horizon=oldest_xid,
             part=part,
