@@ -3,9 +3,12 @@
 import traceback
 from pathlib import Path
 
-from ebbtide.errors import EbbtideError, Unavailable
+from ebbtide.errors import EbbtideError, RefusedItem, Unavailable
 
+# Waited out for as long as they last, and never counted against an item. Bad credentials are among them.
 OUTAGES = (Unavailable, ConnectionError, TimeoutError)
+# All the ways in which a store fails. A read that can do without the store catches these.
+OF_A_STORE = (Unavailable, RefusedItem)
 _PLUMBING = ("contextlib.py", "postgres.py")
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from uuid import UUID
 
+from ebbtide.core import failures
 from ebbtide.core.index import keywords, mirror, spaces
 from ebbtide.core.index.rules import searchable
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.core.scopes import lock_all
-from ebbtide.errors import ConfigurationError, Unavailable
+from ebbtide.errors import ConfigurationError
 
 
 def index(rt: Runtime, ids: Sequence[UUID]) -> None:
@@ -17,7 +18,7 @@ def index(rt: Runtime, ids: Sequence[UUID]) -> None:
     embed(rt, active, ids)
     for space in building:
         # A model that is not in service yet must not hold up writes. The reindex makes up for it.
-        with suppress(Unavailable, ConfigurationError):
+        with suppress(*failures.OF_A_STORE, ConfigurationError):
             embed(rt, space, ids)
     keywords.reassess(rt, active, ids)
     mirror.everywhere(rt, ids)

@@ -7,7 +7,7 @@ from uuid import UUID
 from ebbtide.core.index import drift, indexing, mirror, spaces
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.domain.checks import Name, checked
-from ebbtide.errors import ConfigurationError, InvalidInput, Refused, Unavailable
+from ebbtide.errors import ConfigurationError, InvalidInput, Refused, RefusedItem, Unavailable
 
 _EMBEDDED_AT_ONCE = 128
 _DELETED_AT_ONCE = 5_000
@@ -40,7 +40,7 @@ def probe(rt: Runtime, space: Space) -> None:
     """Refuse a model that cannot embed, or that gives every text the same vector."""
     try:
         one, other = rt.embedder(space).embed(["The tide is out.", "Who ordered soup?"])
-    except (Unavailable, ConfigurationError) as error:
+    except (Unavailable, RefusedItem, ConfigurationError) as error:
         problem = str(error)
     except Exception as error:  # A graph that loads need not be an embedder's.
         problem = f"Running it raised {type(error).__name__}."

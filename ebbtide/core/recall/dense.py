@@ -1,4 +1,4 @@
-"""The dense half of a search. It does without the embedder or Qdrant while either is away."""
+"""The dense half of a search. It does without the embedder or Qdrant while either fails."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -7,8 +7,9 @@ from uuid import UUID
 import numpy as np
 from numpy.typing import NDArray
 
+from ebbtide.core import failures
 from ebbtide.core.runtime import Runtime, Space
-from ebbtide.errors import NotFound, Unavailable
+from ebbtide.errors import NotFound
 from ebbtide.stores.embedder import Embedder
 
 _UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "She plays the oboe.")
@@ -31,7 +32,7 @@ class Dense:
             try:
                 self._chance = _chance(embedder)
                 self._queries = embedder.embed(self._texts)
-            except Unavailable as error:
+            except failures.OF_A_STORE as error:
                 self.unavailable.append(error.code)
 
     def embed_fresh(self, texts: Mapping[int, str]) -> None:
@@ -39,7 +40,7 @@ class Dense:
         try:
             vectors = self._rt.embedder(self._space).embed(list(texts.values()))
             self.fresh.update(zip(texts, (vector.tobytes() for vector in vectors), strict=True))
-        except Unavailable as error:
+        except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
 
     @property
@@ -55,7 +56,7 @@ class Dense:
             found = self._rt.vectors.search_many(
                 self._space.collection, self._scope_id, self._queries.tolist(), shelves=shelves, limit=limit
             )
-        except Unavailable as error:
+        except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
             return None
         except NotFound:  # No worker has made the collection yet, or a reindex has just retired it.
