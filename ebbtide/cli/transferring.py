@@ -26,6 +26,9 @@ _FORMATS = {
     "mem0": "a mem0 dump",
     "mcp-memory": "an MCP memory file",
     "chat": "a chat transcript",
+    "chatgpt": "a ChatGPT export",
+    "claude": "a Claude export",
+    "markdown": "Markdown",
     "ebbtide": "an Ebbtide export",
 }
 _MAX_IDS_SHOWN = 10
@@ -35,8 +38,8 @@ def import_file(
     file: Annotated[
         Path,
         typer.Argument(
-            help="JSON Lines, CSV, a mem0 dump, an MCP memory file, a chat transcript or an export. "
-            "- is standard input."
+            help="JSON Lines, CSV, Markdown, a chat transcript, a mem0 dump, an MCP memory file, "
+            "or an export of ChatGPT, Claude or Ebbtide. - is standard input."
         ),
     ],
     scope: ScopeName = None,
@@ -46,19 +49,47 @@ def import_file(
     kind: Annotated[Kind | None, typer.Option(help="For the rows that name none.")] = None,
     session: Annotated[str | None, typer.Option(help="For the rows that name none.")] = None,
     text_field: Annotated[str | None, typer.Option(help="The field or column that holds the text.")] = None,
+    time_field: Annotated[str | None, typer.Option(help="The field or column that holds the time.")] = None,
+    speaker_field: Annotated[
+        str | None, typer.Option(help="The field or column that says who spoke.")
+    ] = None,
+    assistant: Annotated[
+        list[str] | None, typer.Option(help="A speaker who is an assistant. May be repeated.")
+    ] = None,
+    format: Annotated[
+        Literal["rows", "chat", "markdown"] | None,
+        typer.Option(
+            help="Read it as a memory a row, as a transcript or as Markdown, whatever it looks like."
+        ),
+    ] = None,
     timezone: Annotated[
         str | None, typer.Option(help="For times that name none, as in Europe/Paris.")
     ] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2026.")] = None,
     encoding: Annotated[str, typer.Option(help="The file's encoding.")] = "utf-8",
-    user_id: Annotated[str | None, typer.Option(help="The user to take from a mem0 dump.")] = None,
+    user_id: Annotated[
+        str | None, typer.Option(help="The user to take from a file that has several.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Read a file into a scope. Running it again makes no duplicates."""
     from ebbtide.transfer import importing
     from ebbtide.transfer.rows import Options
 
-    options = Options(kind, session, detect, encoding, text_field, _zone(timezone), date_order, user_id)
+    options = Options(
+        kind=kind,
+        session=session,
+        detect=detect,
+        encoding=encoding,
+        text_field=text_field,
+        timezone=_zone(timezone),
+        date_order=date_order,
+        user_id=user_id,
+        format=format,
+        time_field=time_field,
+        speaker_field=speaker_field,
+        assistants=tuple(assistant or ()),
+    )
     with open_scope(scope, scope_id) as memory, _progress_bar() as progress:
         report = importing.run(memory, file, options, dry_run=dry_run, progress=progress)
     show_one(vars(report) | {"dry_run": dry_run}, lambda _: _summary(report, dry_run), json)
@@ -149,9 +180,10 @@ def _summary(report: "Report", dry_run: bool) -> str:
     verb = "Would import" if dry_run else "Imported"
     lines = [f"{verb} {counted(report.created, 'memory', 'memories')} from {_FORMATS[report.format]}."]
     others = {
+        "Dated now, as they have no time": report.undated,
         "Already there": report.existing,
         "Left out, as retracted or erased, or derived from one that is": report.erased,
-        "Rows skipped, as they hold no memory for this scope": report.skipped,
+        "Rows skipped, as nobody said them, they have expired or they are another user's": report.skipped,
     }
     lines += [f"{label}: {count:,}." for label, count in others.items() if count]
     if report.extra_fields:

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import TextIO
 
 from ebbtide.domain.draft import Draft
@@ -47,9 +47,7 @@ def read(file: TextIO, options: Options) -> Iterator[Row]:
         if len(cells) == 1 < len(names):
             raise BadRow(line, "it has no separator. Add the other cells, or remove it if it is a footer.")
         headings = (heading or f"column {place}" for place, heading in enumerate(header, start=1))
-        yield Row(
-            line, {name: cell.strip() for name, cell in zip(headings, cells, strict=False) if cell.strip()}
-        )
+        yield Row(line, dict(zip(headings, chain(map(str.strip, cells), repeat("")), strict=False)))
 
 
 def _lines(file: TextIO) -> Iterator[str]:
@@ -75,7 +73,7 @@ def _find_header(top: list[str], options: Options) -> tuple[int, str]:
         raise BadRow(
             1,
             f"this is neither JSON nor CSV with a column named {' or '.join(options.text_fields)}. "
-            "Add a header row, or name the column with --text-field.",
+            "Add a header row, name the column with --text-field, or use --format markdown.",
         )
     return max(candidates)[1:]
 

@@ -1,11 +1,13 @@
-"""From a row's fields to a checked draft, with an idempotency key that the same row always gets."""
+"""From an entry to a checked draft, with an idempotency key that the same row always gets."""
 
 import hashlib
 import json
 import unicodedata
 from collections import Counter
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, get_args
+from uuid import uuid4
 
 from ebbtide.core.memories.write import IMPORT_KEY_PREFIX
 from ebbtide.domain.checks import validated
@@ -13,59 +15,75 @@ from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import Role
 from ebbtide.errors import InvalidInput
 from ebbtide.transfer import values
-from ebbtide.transfer.rows import TIME_FIELDS, Options, field_name
+from ebbtide.transfer.rows import Entry, Fields, Options, field_name
 
 MAX_NOTED_FIELDS = 20
+
+
+class RowKeys:
+    """Stored keys were made this way, so it must not change."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[bytes] = Counter()
+
+    def next(self, text: str, at: datetime | None, session: Any, key: Any) -> str:
+        # No option and no metadata is part of the key: neither makes a retracted sentence a new one.
+        words = " ".join(unicodedata.normalize("NFC", text).split())
+        identity = _hash([words, at and at.astimezone(UTC).isoformat(), session, key])
+        self._seen[identity] += 1
+        return f"{IMPORT_KEY_PREFIX}{identity.hex()}:{self._seen[identity]}"
 
 
 class Drafter:
     """For one reading of one file. `extras` are the fields that went into the metadata."""
 
-    def __init__(self, options: Options, *, transcript: bool = False) -> None:
+    def __init__(self, options: Options) -> None:
         self.extras: dict[str, None] = {}
-        self._options, self._transcript = options, transcript
-        self._seen: Counter[bytes] = Counter()
+        self._options, self._keys = options, RowKeys()
         self._given_keys: dict[bytes, bytes] = {}
+        self._sessions: dict[int, str] = {}
 
-    def draft(self, fields: dict[str, Any]) -> Draft:
-        arguments = self._arguments(fields)
-        defaults = {"kind": self._options.kind, "session": self._options.session}
+    def draft(self, entry: Entry) -> Draft:
+        arguments = {name: value for name, value in self._arguments(entry).items() if value is not None}
+        defaults: Fields = {"kind": self._options.kind, "session": self._options.session}
+        if entry.conversation is not None:
+            defaults["kind"] = self._options.kind or "episodic"
+            defaults["session"] = self._options.session or self._session(entry.conversation)
         draft = validated(Draft, defaults | arguments | ({} if self._options.detect else {"detect": False}))
         if draft.idempotency_key is not None:
             if self._given_keys.setdefault(_hash(draft.idempotency_key), text := _hash(draft.text)) != text:
                 raise InvalidInput("an earlier row has the same `idempotency_key` and another text.")
             return draft
-        # No option and no metadata is part of the key: neither makes a retracted sentence a new one.
-        said = f"{draft.said_by}: {draft.text}" if self._transcript else draft.text
-        words = " ".join(unicodedata.normalize("NFC", said).split())
-        identity = _hash([words, draft.at and draft.at.isoformat(), arguments.get("session"), draft.key])
-        self._seen[identity] += 1
-        return draft.model_copy(
-            update={"idempotency_key": f"{IMPORT_KEY_PREFIX}{identity.hex()}:{self._seen[identity]}"}
-        )
+        said = draft.text if entry.conversation is None else f"{draft.said_by}: {draft.text}"
+        key = self._keys.next(said, entry.first_at or draft.at, arguments.get("session"), draft.key)
+        return draft.model_copy(update={"idempotency_key": key})
 
-    def _arguments(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def _session(self, conversation: int) -> str:
+        """Random, since a name made from the words would keep a hash of them after a retraction."""
+        if conversation not in self._sessions:
+            self._sessions[conversation] = f"import-{uuid4().hex[:12]}"
+        return self._sessions[conversation]
+
+    def _arguments(self, entry: Entry) -> Fields:
+        fields, arguments = entry.fields, dict(entry.settled)
         headings = {field_name(heading): heading for heading in fields}
         if len(headings) < len(fields):
             raise InvalidInput("two of its fields have the same name but for case or spaces. Rename one.")
         rest = {
             name: fields[heading] for name, heading in headings.items() if fields[heading] not in (None, "")
         }
-        text_field = next((name for name in self._options.text_fields if name in rest), None)
-        if text_field is None:
-            names = " or ".join(f"`{name}`" for name in self._options.text_fields)
-            raise InvalidInput(f"it has no text in {names}. Fill it in, remove the row, or use --text-field.")
-        arguments = {"text": rest.pop(text_field)}
-        if time_field := next((name for name in TIME_FIELDS if name in rest), None):
+        if "text" not in arguments:
+            arguments["text"] = rest.pop(self._text_field(rest))
+        time_field = next((name for name in self._options.time_fields if name in rest), None)
+        if time_field and "at" not in arguments:
             arguments["at"] = values.instant(rest.pop(time_field), self._options)
         # These two stay in the metadata as well. Outside a transcript, a `role` may be anything.
         if (role := str(rest.get("role")).strip().casefold()) in get_args(Role):
-            arguments["role"] = role
-        given = [rest.get("name"), rest.get("role")] if self._transcript else [rest.get("speaker")]
-        if speakers := [name.strip() for name in given if isinstance(name, str) and name.strip()]:
-            arguments["speaker"] = speakers[0]
-        for name in Draft.model_fields.keys() & rest.keys() - arguments.keys() - {"role", "speaker"}:
-            arguments[name] = _tidied(name, rest.pop(name))
+            arguments.setdefault("role", role)
+        if isinstance(speaker := rest.get("speaker"), str) and speaker.strip():
+            arguments.setdefault("speaker", speaker.strip())
+        for name in Draft.model_fields.keys() & rest.keys() - arguments.keys() - {"role", "speaker", "at"}:
+            arguments[name] = tidied(name, rest.pop(name))
         if rest and isinstance(own := arguments.get("metadata", {}), dict):
             extras = {headings[name].strip(): value for name, value in rest.items()}
             arguments["metadata"] = extras | own
@@ -73,8 +91,15 @@ class Drafter:
                 self.extras |= dict.fromkeys(extras)
         return arguments
 
+    def _text_field(self, fields: Fields) -> str:
+        for name in self._options.text_fields:
+            if name in fields:
+                return name
+        names = " or ".join(f"`{name}`" for name in self._options.text_fields)
+        raise InvalidInput(f"it has no text in {names}. Fill it in, remove the row, or use --text-field.")
 
-def _tidied(name: str, value: Any) -> Any:
+
+def tidied(name: str, value: Any) -> Any:
     """A cell is always text, and JSON often has a number where a name is meant."""
     if name in ("importance", "confidence"):
         return values.share(value)

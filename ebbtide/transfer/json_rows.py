@@ -7,18 +7,22 @@ from typing import Any, TextIO
 
 from ebbtide.transfer.rows import MAX_ROW_CHARS, BadRow, Options, Row, field_name, require_decoded
 
+MAX_CONVERSATION_CHARS = 100_000_000
 _LISTS = ("results", "messages", "memories")
+# ChatGPT's and Claude's messages. They branch, so a conversation is one row, however long.
+_TREES = ("mapping", "chat_messages")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read(file: TextIO, options: Options) -> Iterator[Row]:
     scanner = _Scanner(file)
     while mark := scanner.peek():
+        group = scanner.offset + 1 if mark == "[" else 0
         for _ in scanner.items("]") if mark == "[" else [None]:
-            yield from _rows(scanner, options)
+            yield from _rows(scanner, options, group)
 
 
-def _rows(scanner: "_Scanner", options: Options) -> Iterator[Row]:
+def _rows(scanner: "_Scanner", options: Options, group: int) -> Iterator[Row]:
     """One object: a row, or a wrapper around a list of rows, which may be too large to hold."""
     scanner.require_object()
     line = scanner.line
@@ -32,37 +36,58 @@ def _rows(scanner: "_Scanner", options: Options) -> Iterator[Row]:
         yield from _unwrapped(scanner, outer, None)
     else:
         scanner.advance(end)
-        yield Row(line, outer)
+        yield Row(line, outer, group=group)
 
 
 def _unwrapped(scanner: "_Scanner", outer: dict[str, Any], as_a_row: BadRow | None) -> Iterator[Row]:
     """`as_a_row` is the error to give if the object turns out to have no list of rows."""
+    line, is_conversation = scanner.line, False
     try:
         for _ in scanner.items("}"):
             name = str(scanner.take())
             scanner.expect(":")
             if name in _LISTS and scanner.peek() == "[":
                 as_a_row = None
-                yield from _listed(scanner, outer)
+                yield from _listed(scanner, outer, name)
+            elif as_a_row and name in _TREES and scanner.peek() in ("[", "{"):
+                as_a_row, is_conversation = None, True
+                outer[name] = _tree(scanner)
             else:
                 outer[name] = scanner.take()
     except BadRow as error:
         raise as_a_row or error from None
     if as_a_row:
         raise as_a_row
+    if is_conversation:
+        yield Row(line, outer)
 
 
-def _listed(scanner: "_Scanner", outer: Mapping[str, Any]) -> Iterator[Row]:
+def _listed(scanner: "_Scanner", outer: Mapping[str, Any], name: str) -> Iterator[Row]:
+    group = scanner.offset + 1
     for _ in scanner.items("]"):
         scanner.require_object()
-        yield Row(scanner.line, scanner.take(), outer)
+        yield Row(scanner.line, scanner.take(), outer, name, group)
+
+
+def _tree(scanner: "_Scanner") -> dict[str, Any] | list[Any]:
+    """A list or an object that is larger than the window, read a message at a time."""
+    line, start, is_list = scanner.line, scanner.offset, scanner.peek() == "["
+    messages: dict[str, Any] = {}
+    for _ in scanner.items("]" if is_list else "}"):
+        name = str(len(messages) if is_list else scanner.take())
+        if not is_list:
+            scanner.expect(":")
+        messages[name] = scanner.take()
+        if scanner.offset - start > MAX_CONVERSATION_CHARS:
+            raise BadRow(line, f"a conversation has over {MAX_CONVERSATION_CHARS:,} characters. Remove it.")
+    return list(messages.values()) if is_list else messages
 
 
 class _Scanner:
     """A window on the file that always reaches one whole row ahead."""
 
     def __init__(self, file: TextIO) -> None:
-        self.line = 1
+        self.line, self.offset = 1, 0
         self._file, self._window, self._at, self._ended = file, "", 0, False
         self._decoder = json.JSONDecoder()
 
@@ -80,6 +105,7 @@ class _Scanner:
 
     def advance(self, to: int) -> None:
         self.line += self._window.count("\n", self._at, to)
+        self.offset += to - self._at
         self._at = to
 
     def look(self) -> tuple[Any, int]:

@@ -16,13 +16,17 @@ Progress = Callable[[int, int | None], None]
 
 @dataclass
 class Report:
-    """`erased` counts those left out because they, or a source, were erased or are held by a retraction."""
+    """`erased` counts those left out because they, or a source, were erased or are held by a retraction.
+
+    `undated` counts the new ones that have no time, and so are dated at the import.
+    """
 
     format: str
     created: int = 0
     existing: int = 0
     erased: int = 0
     skipped: int = 0
+    undated: int = 0
     extra_fields: list[str] = field(default_factory=list)
     retracted_elsewhere: list[str] = field(default_factory=list)
 

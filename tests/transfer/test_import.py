@@ -1,13 +1,12 @@
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from ebbtide.domain.strategies import FACT, PASSAGE
 from ebbtide.transfer.report import BATCH
+from tests.transfer.reader import SAMPLES
 
-SAMPLES = Path(__file__).parent / "samples"
 THREE = ["Zoë prefers oat milk, no sugar", "Works at Fenwick", 'Said "call me Zo" at the café']
 
 
@@ -36,6 +35,8 @@ def texts(run):
             ["Zoë: Speaks Welsh", "Zoë: Runs on Sundays", "Fenwick: company", "Zoë works at Fenwick"],
         ),
         ("chat.json", "chat", ["I moved to Zürich", "Welcome!"]),
+        ("chatgpt.json", "chatgpt", ["I moved to Zürich", "Welcome to Zürich!", "I keep bees"]),
+        ("claude.json", "claude", ["I moved to Zürich", "Welcome!", "I keep bees", "How many hives?"]),
     ],
 )
 def test_each_format_is_recognised_and_imported_once(run, name, format, expected):
@@ -134,3 +135,34 @@ def test_two_users_of_a_mem0_dump_never_share_a_scope(run):
 def test_a_file_that_cannot_be_read_is_named(run, tmp_path):
     assert "No such file" in run.error("import", tmp_path / "missing.csv")
     assert "directory" in run.error("import", tmp_path)
+
+
+def test_two_senders_turns_both_stay_and_the_report_counts_the_undated(run):
+    talk = [
+        {"sender": "Mira", "content": "I live in Ghent."},
+        {"sender": "Tomas", "content": "I live in Turin."},
+    ]
+    assert run.json("import", "-", stdin=jsonl({"messages": talk}))["undated"] == 2
+    run.memory.settle()
+    assert [(each.role, each.speaker, each.status) for each in imported(run)] == [
+        ("user", "Mira", "active"),
+        ("user", "Tomas", "active"),
+    ]
+
+
+# Each file with the texts and keys that release 0.1.0 made of it.
+RELEASED = json.loads((SAMPLES / "released.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_file_that_the_last_release_imported_adds_nothing_and_revives_nothing(run, tmp_path, name):
+    (tmp_path / name).write_text(RELEASED[name]["file"])
+    *kept, last = (
+        run.memory.remember(text, kind="task", idempotency_key=key) for text, key in RELEASED[name]["stored"]
+    )
+    run.memory.retract(last)
+
+    report = run.json("import", tmp_path / name)
+
+    assert (report["created"], report["erased"]) == (0, 1)
+    assert texts(run) == [each.text for each in kept]

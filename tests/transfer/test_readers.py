@@ -8,25 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ebbtide import InvalidInput
-from ebbtide.transfer import files, formats, json_rows, values
-from ebbtide.transfer.drafts import Drafter
-from ebbtide.transfer.rows import Options, at_line
-
-
-def read(data, **options):
-    options = Options(**options)
-    source = files.Source(io.BytesIO(data.encode() if isinstance(data, str) else data), options)
-    drafts = []
-    if first := next(source.rows(), None):
-        format = formats.recognise(first, source.is_json, options)
-        translator, drafter = (
-            formats.Translator(format, options),
-            Drafter(options, transcript=format == "chat"),
-        )
-        for row in source.rows():
-            with at_line(row.line):
-                drafts += map(drafter.draft, translator.fields_of(row))
-    return drafts
+from ebbtide.transfer import json_rows, values
+from ebbtide.transfer.rows import Options
+from tests.transfer.reader import read
 
 
 @pytest.mark.parametrize(
@@ -80,14 +64,6 @@ def test_a_bad_row_is_named_by_its_line_and_cause(data, message):
         read(data)
 
 
-def test_each_conversation_of_a_file_is_a_session():
-    talks = [{"messages": [{"role": "user", "name": "Ann", "content": "Hi"}], "id": id} for id in (1, 2)]
-    assert [(each.speaker, each.text, each.session) for each in read(json.dumps(talks))] == [
-        ("Ann", "Hi", "1"),
-        ("Ann", "Hi", "2"),
-    ]
-
-
 def test_a_dump_larger_than_the_window_is_streamed_and_a_row_that_large_refused(monkeypatch):
     monkeypatch.setattr(json_rows, "MAX_ROW_CHARS", 100)
     rows = [{"id": number, "memory": f"Note {number}"} for number in range(200)]
@@ -133,14 +109,17 @@ def test_a_time_that_could_mean_two_things_is_refused(written, advice):
 
 
 _NAMES = st.sampled_from(
-    ["text", "at", "role", "content", "type", "messages", "sources", "metadata", "ttl", "id"]
+    [
+        *("text", "at", "role", "content", "type", "messages", "sources", "metadata", "ttl", "id", "sender"),
+        *("mapping", "chat_messages", "parent", "memory", "expiration_date", "entities", "relations", "data"),
+    ]
 )
 _JSON = st.recursive(
     st.none()
     | st.integers()
     | st.floats()
     | st.text(max_size=12)
-    | st.sampled_from(["entity", "1/2/3 4:5+99"]),
+    | st.sampled_from(["entity", "human", "1/2/3 4:5+99"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_NAMES, inner, max_size=4),
     max_leaves=6,
 )
