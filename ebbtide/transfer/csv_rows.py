@@ -72,7 +72,8 @@ def _find_header(top: list[str], options: Options) -> tuple[int, str]:
     if not candidates:
         raise BadRow(
             1,
-            f"this is neither JSON nor CSV with a column named {' or '.join(options.text_fields)}. "
+            "this is neither JSON, which starts with { or [ and has no comment or code fence, "
+            f"nor CSV with a column named {' or '.join(options.text_fields)}. "
             "Add a header row, name the column with --text-field, or use --format markdown.",
         )
     return max(candidates)[1:]

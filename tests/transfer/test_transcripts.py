@@ -48,6 +48,7 @@ def zipped(**members):
         [
             {"type": "human", "data": {"content": "I moved to Zürich", "name": None}},
             {"type": "tool", "data": {"content": "12 degrees", "name": "weather"}},
+            {"type": "remove", "id": "1"},
             {"type": "ai", "data": {"content": "Welcome!"}},
         ],
         "role,content\nsystem,Be brief\nuser,I moved to Zürich\nassistant,\nassistant,Welcome!\n",

@@ -13,7 +13,7 @@ def leaves(parents: Mapping[str, str | None]) -> list[str]:
 def ending_at(leaf: str | None, parents: Mapping[str, str | None]) -> list[str]:
     """The ids from the root to the leaf. A parent that is not in the file is above the root."""
     branch: dict[str, None] = {}
-    while leaf in parents and leaf not in branch:
+    while leaf is not None and leaf in parents and leaf not in branch:
         branch[leaf] = None
         leaf = parents[leaf]
     if leaf in branch or (parents and not branch):

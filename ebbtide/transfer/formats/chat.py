@@ -31,19 +31,20 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 def matches(rows: Iterable[Row], options: Options) -> bool:
     """`role` and `type` are common names, so their values decide. Rows with a `kind` are `remember`'s."""
-    all_typed = True
+    all_typed, typed_roles = True, set()
     for place, row in enumerate(rows):
         fields = _opened(row)
-        if row.within == "messages" or options.speaker_field:
-            return True
         if place == 0 and fields.get("role") and "content" in fields and "text" not in fields:
             return True
         if fields.get("kind"):
             return False
+        if row.within == "messages" or options.speaker_field:
+            return True
         if speakers.is_role(fields.get("role")) or first_of(fields, ("sender", "speaker")):
             return True
         all_typed = all_typed and speakers.is_message_type(fields.get("type"))
-    return all_typed
+        typed_roles.add(speakers.role_of(fields.get("type")))
+    return all_typed or typed_roles >= {"user", "assistant"}
 
 
 class Transcript:

@@ -83,7 +83,7 @@ def _words(part: Any) -> str:
 
 def _label(widget: re.Match[str]) -> str:
     """A link or an entity stands for words of the sentence, and a citation for none."""
-    kind, label, *_ = *(widget[1] or "").split("\ue202"), ""
+    kind, label, *_ = f"{widget[1] or ''}\ue202".split("\ue202")
     if kind == "entity":
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             return str(json.loads(label)[1])

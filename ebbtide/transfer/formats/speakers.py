@@ -24,6 +24,10 @@ _FIELDS = ("speaker", "sender", "author", "from", "role")
 _UNSPOKEN_TYPES = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|\w+_call(_output)?")
 
 
+def role_of(value: object) -> Role | None:
+    return _ROLES.get(_word(value))
+
+
 def is_role(value: object) -> bool:
     return _word(value) in (*_ROLES, *SKIPPED_ROLES)
 
@@ -42,12 +46,12 @@ def is_unspoken(message: Fields, options: Options) -> bool:
 
 def said_by(message: Fields, outer: Fields, options: Options) -> tuple[Role, str | None]:
     """The role, and the name if there is one. A conversation's own --speaker-field names its user."""
-    around = outer | message if _ROLES.get(_role_word(message)) == "user" else message
+    around = outer | message if role_of(_role_word(message)) == "user" else message
     chosen = around.get(field_name(options.speaker_field)) if options.speaker_field else None
     labels = (chosen, message.get("name"), *(each for each in _labels(message) if not is_role(each)))
     names = (str(label).strip() for label in labels if type(label) in (str, int))
     name = next(filter(None, names), None)
-    role = _ROLES.get(_role_word(message) or _word(name))
+    role = role_of(_role_word(message) or name)
     if name is not None and _word(name) in map(_word, options.assistants):
         return "assistant", name
     if role is None and name is None:
