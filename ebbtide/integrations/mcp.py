@@ -1,7 +1,7 @@
 """One scope as MCP tools. Whoever starts the server fixes the scope, and what the model may do."""
 
 from collections.abc import Callable, Collection
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import wraps
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from ebbtide import EbbtideError, Memory, Scope, Timeout
 from ebbtide.core.memories import withholding
-from ebbtide.domain.records import Kind, Outcome
+from ebbtide.domain.records import Kind, Outcome, Proposal
 from ebbtide.domain.retraction import Reason
 
 Permission = Literal["retract", "approve"]
@@ -73,7 +73,7 @@ class Tools:
         versions = self._scope.history(memory)
         rivals = [
             each
-            for proposal in self._scope.proposals()
+            for proposal in self._live_proposals()
             if memory.id in (proposal.memory_id, proposal.other_id)
             for each in (proposal.memory, proposal.other)
             if each and each.id != memory.id
@@ -136,9 +136,13 @@ class Tools:
             "proposals": [
                 {"id": each.id, "action": each.action, "reason": each.reason}
                 | {"memory": each.memory and _brief(each.memory), "other": each.other and _brief(each.other)}
-                for each in self._scope.proposals()
+                for each in self._live_proposals()
             ]
         }
+
+    def _live_proposals(self) -> list[Proposal]:
+        now = datetime.now(UTC)
+        return [each for each in self._scope.proposals() if withholding.shows_only_the_live(each, now)]
 
     def approve(self, id: str, reason: str | None = None) -> Result:
         """Make a proposed change, once the user has agreed to it."""

@@ -116,3 +116,15 @@ def test_retract_erases_through_the_saga(memory, client):
 )
 def test_a_bad_call_tells_the_model_what_to_mend(memory, tool, arguments, advice):
     assert advice in talk(build(memory), lambda call, _: call(tool, **arguments))
+
+
+def test_no_tool_shows_the_text_of_a_forgotten_memory(memory):
+    note = memory.forget(memory.remember("The boiler code is zq-17", kind="episodic"))
+
+    async def conversation(call, _):
+        return [await call(tool, id=note.id) for tool in ("why", "forget", "close")]
+
+    why, *others = talk(build(memory), conversation)
+
+    assert (why["existence"], why["events"][-1]["reason"]) == ("deleted", "forgotten")
+    assert "zq-17" not in str([why, others])

@@ -135,3 +135,19 @@ def test_neither_a_retry_nor_an_import_brings_back_what_has_lost_its_tombstone(
     run("import", tmp_path / "export.jsonl")
 
     assert list(memory.list()) == []
+
+
+def test_versions_that_stay_are_still_one_chain(shared, memory, clock):
+    versions = []
+    for city in ("Oslo", "Bergen", "Porto", "Ghent"):
+        clock.advance(days=1)
+        versions.append(memory.remember(f"Lives in {city}", key="city"))
+    memory.remember("Has seen fjords", sources=[versions[0]])
+    prune(memory, *versions[:3])
+    clock.advance(days=61)
+
+    night(memory)
+
+    assert [remembered(memory, each) for each in versions] == [True, False, False, True]
+    chain = shared.rows("SELECT superseded_by::text FROM memory WHERE id = %(id)s", id=UUID(versions[0].id))
+    assert chain == [(versions[3].id,)]

@@ -116,10 +116,11 @@ def _remove(tx: View, spent: dict[UUID, Any]) -> None:
 
 
 def _heir(gap: UUID, spent: dict[UUID, Any]) -> UUID | None:
-    for _ in spent:
-        gap = spent[gap].superseded_by
-        if gap not in spent:
-            return gap
+    for _ in spent:  # Bounded, in case the chain has a loop.
+        heir: UUID | None = spent[gap].superseded_by
+        if heir is None or heir not in spent:
+            return heir
+        gap = heir
     return None
 
 
