@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     temporal_namespace: str = "default"
     temporal_api_key: SecretStr | None = None
     temporal_tls: bool = False
+    temporal_server_name: str | None = None
     temporal_ca_file: Path | None = None
     temporal_cert_file: Path | None = None
     temporal_key_file: Path | None = None
@@ -62,6 +63,7 @@ class Settings(BaseSettings):
     llm_url: str | None = None
     llm_model: str | None = None
     llm_api_key: SecretStr | None = None
+    llm_max_tokens: int = Field(default=16_000, ge=256, le=200_000)
     llm_timeout_s: float = Field(default=60, gt=0, le=100)
 
     health_address: str | None = None

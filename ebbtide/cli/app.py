@@ -66,6 +66,7 @@ COMMANDS = {
         "worker": "stack:worker",
         "migrate": "stack:migrate",
         "reindex": "reindexing:reindex",
+        "download": "download:download",
         "mcp": "mcp:mcp",
         "serve": "serving:serve",
         "token": "tokens:app",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ebbtide.client.session import Session
 from ebbtide.client.waiting import LONG_WORK, Steps, result_of
+from ebbtide.core.failures import is_outage_code
 from ebbtide.core.index import reindexing, spaces
 from ebbtide.domain.checks import Duration, checked
 from ebbtide.domain.records import ReindexReport
@@ -64,7 +65,7 @@ async def _result(client: "Client", workflow_id: str, *, patient: bool) -> Done 
     description = await handle.describe()
     if description.close_time is None or description.status.name == "CONTINUED_AS_NEW":  # type: ignore[union-attr]
         for pending in description.raw_description.pending_activities:
-            if pending.last_failure.application_failure_info.type.endswith("-unavailable") and not patient:
+            if is_outage_code(pending.last_failure.application_failure_info.type) and not patient:
                 advice = "The reindex goes on when it is back; `ebbtide reindex --abandon` gives it up."
                 raise Unavailable(
                     "A service that the reindex needs", f"{pending.last_failure.message} {advice}"

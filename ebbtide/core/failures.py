@@ -9,6 +9,7 @@ from ebbtide.errors import EbbtideError, RefusedItem, Unavailable
 OUTAGES = (Unavailable, ConnectionError, TimeoutError)
 # All the ways in which a store fails. A read that can do without the store catches these.
 OF_A_STORE = (Unavailable, RefusedItem)
+_OUTAGE_CODES = ("-unavailable", "-bad-credentials", "-absent")
 _PLUMBING = ("contextlib.py", "postgres.py")
 
 
@@ -22,6 +23,10 @@ def code_of(error: BaseException) -> str:
     if isinstance(error, EbbtideError) and raised_by_us(error):
         return error.code
     return "outage" if isinstance(error, OUTAGES) else f"unexpected-{type(error).__name__}"
+
+
+def is_outage_code(code: str) -> bool:
+    return code.endswith(_OUTAGE_CODES)
 
 
 def origin_of(error: BaseException) -> str:

@@ -1,10 +1,7 @@
-"""Downloads the configured models into EBBTIDE_DOWNLOADS, with no server needed. The Dockerfile runs it."""
+"""`ebbtide download` for the models alone, under the name that older Dockerfiles run."""
 
 from ebbtide.settings import Settings
-from ebbtide.stores.embedder import open_embedder
-from ebbtide.stores.tuned.detector import Detector
+from ebbtide.stores.downloading import download_models
 
 if __name__ == "__main__":
-    settings = Settings.load()
-    open_embedder(settings.embedder, None, settings).embed(["ready"])
-    Detector(settings).load()
+    download_models(Settings.load(), [], print)

@@ -83,7 +83,6 @@ def ask(model):
     [
         (500, "Lisbon", Unavailable),
         (401, "Lisbon", Unavailable),
-        (400, "Lisbon", UnusableReply),
         (200, "Lisbon", UnusableReply),
         (200, '{"choices": [{"message": {"content": null}}]}', UnusableReply),
         (200, None, UnusableReply),

@@ -65,7 +65,7 @@ def test_a_folder_serves_as_a_model_once_it_has_both_files(default, tmp_path):
 
 
 def test_a_default_model_with_another_checksum_is_refused(monkeypatch):
-    monkeypatch.setitem(model_files.PINNED_SHA256, SETTINGS.embedder, ("0", "0"))
+    monkeypatch.setitem(model_files.ENGLISH.sha256, "tokenizer.json", "0")
     with pytest.raises(ConfigurationError, match="checksum"):
         open_embedder(SETTINGS.embedder, None, SETTINGS).embed(["tea"])
 
@@ -84,7 +84,7 @@ def test_an_endpoint_is_asked_in_batches_and_its_rows_are_put_in_order(endpoint)
     "reply",
     [
         (429, {"error": {"message": "hush"}}),
-        (500, "hush"),
+        (503, "hush"),
         (200, {}),
         (200, "hush"),
         (200, {"data": []}),

@@ -9,7 +9,7 @@ from ebbtide.core.index import keywords, mirror, spaces
 from ebbtide.core.index.rules import searchable
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.core.scopes import lock_all
-from ebbtide.errors import ConfigurationError
+from ebbtide.errors import ConfigurationError, RefusedItem
 
 
 def index(rt: Runtime, ids: Sequence[UUID]) -> None:
@@ -22,6 +22,16 @@ def index(rt: Runtime, ids: Sequence[UUID]) -> None:
             embed(rt, space, ids)
     keywords.reassess(rt, active, ids)
     mirror.everywhere(rt, ids)
+
+
+def embed_those_taken(rt: Runtime, space: Space, ids: Sequence[UUID]) -> None:
+    """Leave out what the embedder refuses. The switch to this space queues it, and the queue sets it aside."""
+    try:
+        embed(rt, space, ids)
+    except RefusedItem:
+        if len(ids) > 1:
+            embed_those_taken(rt, space, ids[: len(ids) // 2])
+            embed_those_taken(rt, space, ids[len(ids) // 2 :])
 
 
 def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:

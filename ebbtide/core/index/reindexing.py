@@ -72,7 +72,7 @@ def fill_page(rt: Runtime, space_id: int, after: UUID | None) -> tuple[int, UUID
         if spaces.if_in_use(rt, space_id) is None:
             return start, None
         some = ids[start : start + _EMBEDDED_AT_ONCE]
-        indexing.embed(rt, space, some)
+        indexing.embed_those_taken(rt, space, some)
         mirror.vectors(rt, some, only=space)
     return len(ids), end
 

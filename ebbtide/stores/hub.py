@@ -1,0 +1,65 @@
+"""Files from the model hub, which is asked only for what the cache lacks."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ebbtide.errors import BadCredentials, ConfigurationError, Unavailable
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """A built-in model has both a revision and checksums, so that no change upstream reaches an install."""
+
+    name: str
+    revision: str | None = None
+    sha256: dict[str, str] = field(default_factory=dict)
+
+    def cached(self, file: str, downloads: Path) -> Path | None:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from huggingface_hub import errors, try_to_load_from_cache
+
+        try:
+            found = try_to_load_from_cache(self.name, file, downloads / "models", self.revision)
+        except errors.HFValidationError:
+            return None
+        return Path(found) if isinstance(found, str) else None
+
+    def fetch(self, file: str, downloads: Path) -> Path | None:
+        """None if the hub has no such model, revision or file."""
+        if path := self.cached(file, downloads):
+            return path
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            return Path(
+                hf_hub_download(self.name, file, revision=self.revision, cache_dir=downloads / "models")
+            )
+        except errors.GatedRepoError:
+            raise BadCredentials("The model hub", f"Set HF_TOKEN to one that may read {self.name}.") from None
+        except (errors.HFValidationError, errors.RepositoryNotFoundError):
+            return None
+        except Exception as error:  # The hub's client lets its transport's errors through.
+            if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == 404:
+                return None
+            advice = "On a host with no network, copy there what `ebbtide download` fetches."
+            problem = f"{self.name} could not be downloaded to {downloads} (EBBTIDE_DOWNLOADS)."
+            raise Unavailable("The model hub", f"{problem} {advice}") from error
+
+    def pinned(self, file: str, downloads: Path, folder: Path | None = None) -> Path:
+        """A file that has its checksum, from `folder` or else the hub."""
+        advice = f"It must be {file} of {self.name}, revision {self.revision}."
+        path = folder / file if folder else self.fetch(file, downloads)
+        if path is None:
+            raise ConfigurationError(f"The model hub lacks a file. {advice} Check HF_ENDPOINT.")
+        try:
+            with path.open("rb") as opened:
+                checksum = hashlib.file_digest(opened, "sha256").hexdigest()
+        except OSError as error:
+            raise ConfigurationError(f"Ebbtide cannot read {path}: {error.strerror}. {advice}") from None
+        if checksum != self.sha256[file]:
+            raise ConfigurationError(
+                f"{path.resolve()} has the wrong checksum. {advice} Delete or replace it."
+            )
+        return path
