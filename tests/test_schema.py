@@ -115,7 +115,9 @@ def test_erased_columns_are_emptied_and_rewritten_and_kept_ones_never_hold_conte
     }
     assert holding(site, kept, marks) == set()
 
-    memory.retract(roots).wait(WAIT_S)
+    retraction = memory.retract(roots)
+    memory.approve(next(each for each in memory.proposals() if each.action == "retract"))
+    retraction.wait(WAIT_S)
 
     assert {name for *_, name in holding(site, erased, marks)} == {"scope", "decider"}
     files = set(site.rows(_FILES))

@@ -31,7 +31,9 @@ def remember(
     text: Annotated[str, typer.Argument(help="The memory, or - to read it from standard input.")],
     scope: ScopeName = None,
     scope_id: ScopeId = None,
-    kind: Annotated[Kind, typer.Option(help="What sort of memory it is.")] = "semantic",
+    kind: Annotated[
+        Kind | None, typer.Option(help="Default: semantic, or constraint if it replaces one.")
+    ] = None,
     key: Annotated[str | None, typer.Option(help="A newer memory with this key closes the older.")] = None,
     supersedes: Annotated[list[str] | None, typer.Option(metavar="ID", help="What it replaces.")] = None,
     sources: Sources = None,
@@ -86,16 +88,23 @@ def update(
     id: Id,
     scope: ScopeName = None,
     scope_id: ScopeId = None,
+    text: Annotated[
+        str | None, typer.Option(help="New words, as a new version; - reads standard input.")
+    ] = None,
     pinned: Annotated[bool | None, typer.Option(help="Keep it from fading and sinking, or stop.")] = None,
     importance: Importance = None,
     metadata: Metadata = None,
     ttl: Annotated[str | None, typer.Option(metavar="DURATION", help="Its lifetime from now.")] = None,
     json: Json = False,
 ) -> None:
-    """Change a memory's pin, importance, metadata or lifetime."""
+    """Change a memory's text, pin, importance, metadata or lifetime."""
     with open_scope(scope, scope_id) as memory:
         fields, life = json_value("--metadata", metadata), parsed("--ttl", "PositiveDuration", ttl)
-        _changed(memory.update(id, pinned=pinned, importance=importance, metadata=fields, ttl=life), json)
+        words = None if text is None else text_or_stdin(text)
+        _changed(
+            memory.update(id, text=words, pinned=pinned, importance=importance, metadata=fields, ttl=life),
+            json,
+        )
 
 
 def close(
@@ -125,7 +134,7 @@ def feedback(
 
 
 def forget(id: Id, scope: ScopeName = None, scope_id: ScopeId = None, json: Json = False) -> None:
-    """Soft-delete a memory. What was derived from it stays."""
+    """Soft-delete a memory, with its summaries and facts."""
     with open_scope(scope, scope_id) as memory:
         _changed(memory.forget(id), json)
 

@@ -38,7 +38,7 @@ class Retracting:
         key = None if key is None else checked("key", Name, key)
         request = _request(reason, ref, undo_window, dry_run)
         with (scopes.reading if dry_run else scopes.locked)(self._session.runtime(), self._ref) as tx:
-            retraction_id, plan = holds.hold(tx, holds.targets_of(tx, ids, key), request)
+            retraction_id, plan = holds.hold(tx, holds.targets_of(tx, ids, key, request.reason), request)
         return self._started(retraction_id, tx, plan, dry_run)
 
     def retract_all(

@@ -14,6 +14,7 @@ from ebbtide.domain.checks import (
     Metadata,
     PositiveDuration,
     Share,
+    Text,
     as_id,
     checked,
     validated,
@@ -31,7 +32,7 @@ class Writes:
         self,
         text: str,
         *,
-        kind: Kind = "semantic",
+        kind: Kind | None = None,
         key: str | None = None,
         supersedes: Refs | None = None,
         sources: Refs | None = None,
@@ -50,7 +51,10 @@ class Writes:
         role: Role | None = None,
         speaker: str | None = None,
     ) -> Memory:
-        """Store a memory. It is durable, and can be recalled, when this returns."""
+        """Store a memory. It is durable, and can be recalled, when this returns.
+
+        With no `kind` it is semantic, or a constraint if it replaces one.
+        """
         arguments = {name: value for name, value in locals().items() if name != "self"}
         return self._write([validated(Draft, arguments)])[0]
 
@@ -72,13 +76,18 @@ class Writes:
         self,
         id: Ref,
         *,
+        text: str | None = None,
         pinned: bool | None = None,
         importance: float | None = None,
         metadata: Mapping[str, Any] | None = None,
         ttl: timedelta | None = None,
     ) -> Memory:
-        """Change what is given: `metadata` replaces the old, and `ttl` counts from now. Text never changes."""
+        """Change what is given: `metadata` replaces the old, and `ttl` counts from now.
+
+        A new `text` is written as a new version, with a new id, that keeps all else. The old one is closed.
+        """
         given = {
+            "text": (Text, text),
             "pinned": (bool, pinned),
             "importance": (Share, importance),
             "metadata": (Metadata, metadata),
@@ -108,7 +117,7 @@ class Writes:
             return _current(tx, id)
 
     def forget(self, id: Ref) -> Memory:
-        """Soft-delete it, with its duplicates. What was derived from it stays; `retract` takes that too."""
+        """Soft-delete it, with its duplicates, summaries and facts. `retract` takes all else derived from it."""
         return self._request(id, "forget")
 
     def restore(self, id: Ref) -> Memory:
@@ -119,8 +128,7 @@ class Writes:
 
     def _request(self, id: Ref, action: str, **arguments: Any) -> Memory:
         with self._session.changing(self._ref) as tx:
-            edit.request(tx, as_id(id), action, **arguments)
-            return _current(tx, id)
+            return _current(tx, edit.request(tx, as_id(id), action, **arguments))
 
     def _write(self, drafts: list[Draft]) -> list[Memory]:
         with self._session.changing(self._ref, create=True) as tx:

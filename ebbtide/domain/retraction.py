@@ -31,7 +31,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class Held:
-    """A held memory. `standing` are its direct sources that no earlier page has erased."""
+    """A held memory. `standing` are its direct sources that no earlier page has erased.
+
+    `copied_from` is the version whose content it took over. That is counted in `source_count` and
+    `standing`, though nothing can be concluded from it. An `excerpt` is a fact or a passage of a turn.
+    """
 
     id: UUID
     target: bool
@@ -41,23 +45,30 @@ class Held:
     regenerable: bool
     source_count: int
     standing: list[UUID]
+    copied_from: UUID | None = None
+    excerpt: bool = False
 
 
 def sort_page(page: Iterable[Held], reason: Reason) -> dict[UUID, tuple[Fate, list[UUID]]]:
     """Each memory's fate and surviving sources. The page must have sources before what they led to."""
     fates: dict[UUID, tuple[Fate, list[UUID]]] = {}
     for held in page:
-        survivors = [each for each in held.standing if each not in fates or fates[each][0] == "kept"]
-        fates[held.id] = _fate(held, len(survivors), reason), survivors
+        left = [each for each in held.standing if each not in fates or fates[each][0] == "kept"]
+        survivors = [each for each in left if each != held.copied_from]
+        fates[held.id] = _fate(held, bool(survivors), len(left) == held.source_count, reason), survivors
     return fates
 
 
-def _fate(held: Held, survivors: int, reason: Reason) -> Fate:
+def _fate(held: Held, supported: bool, whole: bool, reason: Reason) -> Fate:
     if held.tombstone:
         return "gone"
-    if held.target or held.cache_entry or survivors == 0:
+    if held.target or held.cache_entry or held.excerpt:
         return "erased"
-    if held.regenerable and held.current and (survivors < held.source_count or reason != "incorrect"):
+    if not supported:
+        # A statement that was reworded may be the very correction of its incorrect original.
+        reworded = held.copied_from is not None and held.source_count == 1
+        return "kept" if reworded and reason == "incorrect" else "erased"
+    if held.regenerable and held.current and (not whole or reason != "incorrect"):
         return "regenerate"
     if reason == "incorrect":
         return "kept"

@@ -37,7 +37,7 @@ class Tools:
     def remember(
         self,
         text: str,
-        kind: Kind = "semantic",
+        kind: Kind | None = None,
         key: Annotated[
             str | None, Field(description="A slot with one value at a time, such as employer.")
         ] = None,

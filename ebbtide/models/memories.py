@@ -43,6 +43,7 @@ class Memory(Table, table=True):
         index("memory_rare_kind", "scope_id", "kind", where="kind IN ('task', 'preference', 'cache')"),
         index("memory_group", "group_id", where="group_id IS NOT NULL"),
         index("memory_successor", "superseded_by", where="superseded_by IS NOT NULL"),
+        index("memory_series", "scope_id", "series", "valid_to", where="series IS NOT NULL"),
         index("memory_constraint", "scope_id", where="kind = 'constraint' AND erased_at IS NULL"),
         index(
             "memory_expiry", "scope_id", "expires_at", where="expires_at IS NOT NULL AND erased_at IS NULL"
@@ -79,6 +80,8 @@ class Memory(Table, table=True):
     # The session as a number (0 for none), and an episode's place in it.
     thread: int = kept(sa.BigInteger)
     turn: int | None = kept(sa.Integer, null=True)
+    # The key as a number, which its versions share. Unlike the key, it outlives a prune.
+    series: int | None = kept(sa.BigInteger, null=True)
     strategy: str | None = kept(sa.Text, null=True)
     # The seqs of the underived memories that this one rests on; its own where it has no source.
     roots: list[int] = kept(ARRAY(sa.BigInteger))
@@ -90,6 +93,7 @@ class Edge(Table, table=True):
 
     memory_id: UUID = kept(sa.Uuid, primary_key=True)
     source_id: UUID = kept(sa.Uuid, primary_key=True)
+    # Its place in `sources`, from 1. 0 marks an earlier version that content was copied from.
     position: int = kept(sa.Integer)
 
 

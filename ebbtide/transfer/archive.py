@@ -68,6 +68,8 @@ class Node(BaseModel):
     events: list[Event]
     # The work that the write workflow still owed it.
     pending: list[Literal["detect", "extract", "regenerate"]]
+    # Since version 2: the earlier version whose key or metadata it took over.
+    copied_from: UUID | None = None
 
 
 class Tombstone(Node):
@@ -163,7 +165,7 @@ def _record(fields: dict[str, Any], seen: set[UUID]) -> Record:
     if isinstance(record, Node):
         if record.id in seen:
             raise InvalidInput(f"an earlier line has the id {record.id} too.")
-        if missing := [each for each in record.sources if each not in seen]:
+        if missing := [each for each in (*record.sources, record.copied_from) if each and each not in seen]:
             raise InvalidInput(
                 f"its source {missing[0]} is on no earlier line. Keep an export whole and in order."
             )

@@ -27,7 +27,9 @@ SELECT m.seq, m.id, m.kind, m.status, m.tier, m.confidence, m.importance, m.pinn
         AS outdated_with,
     (SELECT s.id FROM memory s WHERE s.id = m.superseded_by AND {_exported("s")}) AS superseded_by,
     ARRAY(SELECT s.id FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.source_id OFFSET 0) s
-          WHERE e.memory_id = m.id AND {_exported("s")} ORDER BY e.position) AS sources,
+          WHERE e.memory_id = m.id AND e.position > 0 AND {_exported("s")} ORDER BY e.position) AS sources,
+    (SELECT s.id FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.source_id OFFSET 0) s
+     WHERE e.memory_id = m.id AND e.position = 0 AND {_exported("s")}) AS copied_from,
     ARRAY(SELECT s.id FROM memory s WHERE s.scope_id = %(scope)s AND s.seq = ANY(m.roots) AND {_exported("s")}
           ORDER BY s.seq) AS roots,
     ARRAY(SELECT DISTINCT task FROM outbox WHERE memory_id = m.id AND task <> 'index') AS pending,

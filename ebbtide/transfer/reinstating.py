@@ -109,7 +109,7 @@ class Job:
             if not is_memory and _was_retracted(node) and len(report.retracted_elsewhere) < MAX_LISTED:
                 report.retracted_elsewhere.append(str(row.id))
             return False
-        if any(self._is_barred(each, ids) for each in (node.id, *node.sources)):
+        if any(self._is_barred(each, ids) for each in (node.id, node.copied_from, *node.sources) if each):
             self._barred[node.id] = node.superseded_by
             report.erased += is_memory
             return False

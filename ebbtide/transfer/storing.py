@@ -4,7 +4,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core.memories import outdating, states, versions, write
+from ebbtide.core.memories import copies, outdating, states, versions, write
 from ebbtide.core.scopes import View
 from ebbtide.domain.draft import FactDraft
 from ebbtide.transfer.archive import Event, Memory, Proposal, Tombstone
@@ -54,6 +54,8 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
     around = tx.row(_SURROUNDINGS, roots=record.roots, key=key, earlier=earlier_seq)
     roots = [*around.roots, seq] if record.id in record.roots or not around.roots else around.roots
     _events(tx, record)
+    if record.copied_from and record.copied_from not in record.sources:
+        copies.record(tx, record.id, record.copied_from)
     if "regenerate" in record.pending:
         states.enqueue(tx, [record.id], "regenerate")
     if isinstance(record, Tombstone):

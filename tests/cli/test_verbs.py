@@ -140,3 +140,13 @@ def test_a_broken_audit_trail_fails_the_check(install):
     )
     result = Command(installation).attempt("audit", "--verify", "--json")
     assert (result.code, json.loads(result.out)["broken_at"]) == (1, 1)
+
+
+def test_update_rewords_and_a_constraints_successor_needs_no_kind(run):
+    old = run.memory.remember("Likes tea", pinned=True, detect=False)
+    run.memory.remember("Spend up to 50", kind="constraint", key="budget", detect=False)
+
+    new = run.json("update", old.id, "--text", "Likes green tea")
+
+    assert (new["text"], new["pinned"]) == ("Likes green tea", True)
+    assert run.json("remember", "Spend up to 80", "--key", "budget")["kind"] == "constraint"

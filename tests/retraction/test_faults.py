@@ -68,6 +68,7 @@ def test_no_read_path_shows_a_retracted_text_while_it_is_held_or_after(rig):
     retraction = memory.retract(key="passphrase")
     held = every_read(memory, ids)
     gate.open()
+    memory.approve(memory.proposals()[0])
     retraction.wait(WAIT_S)
 
     for answers in (held, every_read(memory, ids)):

@@ -56,6 +56,14 @@ def test_each_change_of_state_shows_in_why(api):
     assert actions == ["written", "feedback", "updated", "closed", "reopened", "deleted", "restored"]
 
 
+def test_update_rewords(api):
+    old = api("remember", text="Likes tea", kind="preference", pinned=True, detect=False)
+
+    new = api("update", id=old["id"], text="Likes green tea")
+
+    assert (new["text"], new["kind"], new["pinned"]) == ("Likes green tea", "preference", True)
+
+
 def test_a_long_lineage_is_cut_and_counted(api):
     root = api.memory.remember("root", kind="episodic")
     children = api.memory.remember_many({"text": f"{n}", "kind": "task", "sources": root} for n in range(3))

@@ -80,6 +80,16 @@ def test_a_turn_keeps_its_speaker_and_an_export_of_version_1_still_opens(run, sh
         assert [(each.text, each.role, each.speaker) for each in copy.memory.list()] == [("Hello", *said_by)]
 
 
+def test_a_rewording_still_goes_with_its_original_after_an_import(run, shared):
+    run.memory.update(run.memory.remember("Locker 12", metadata={"code": MARK}), text="Locker 21")
+    copy = Command(shared, run.scope + "-copy")
+    copy("import", "-", stdin=run("export").encode())
+
+    old, new = copy.memory.list()
+
+    assert (new.sources, copy.memory.retract(old, dry_run=True).plan.descendants) == ([], [new.id])
+
+
 def test_an_export_has_nothing_held_erased_or_cached(run, family):
     assert f"cached {MARK}".encode() not in family.export
     retraction = run.memory.retract(family.said, undo_window=timedelta(hours=1))

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from ebbtide.core.index import mirror
-from ebbtide.core.memories import tombstones, write
+from ebbtide.core.memories import staleness, succession, tombstones, write
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, locked, reading
 from ebbtide.domain.draft import Draft
@@ -38,8 +38,10 @@ def put(
         if replaced:
             tombstones.erase(tx, replaced, "replaced")
         expires_at = tx.now + (ttl or tx.policy.cache_ttl)
-        seq = write.reserve(tx, 1)[0]
-        write.insert(tx, draft, entry_id, seq, kind="cache", digest=digest, expires_at=expires_at)
+        columns = {"digest": digest, "created_at": succession.moment(tx), "expires_at": expires_at}
+        write.insert(tx, draft, entry_id, write.reserve(tx, 1)[0], kind="cache", **columns)
+        if sources:
+            staleness.begin(tx, [entry_id])
     with suppress(Unavailable):  # Postgres serves the value, and the intent stays for the sweep.
         mirror.values(rt, [entry_id, *replaced])
     return CacheEntry(str(entry_id), expires_at)

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from ebbtide.core.memories import states
+from ebbtide.core.memories.read import LIVE
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 
@@ -19,8 +20,8 @@ def join(tx: View, new_id: UUID, twin_id: UUID, reason: str, detail: Mapping[str
     found = {
         row.id: row
         for row in tx.rows(
-            """SELECT id, group_id, confidence, confirmed_at, roots = ARRAY[seq] AS underived FROM memory
-               WHERE id = ANY(%(ids)s)""",
+            f"""SELECT id, group_id, confidence, confirmed_at, roots = ARRAY[seq] AS underived, {LIVE} AS live
+                FROM memory m WHERE id = ANY(%(ids)s)""",
             ids=[new_id, twin_id],
         )
     }
@@ -30,7 +31,7 @@ def join(tx: View, new_id: UUID, twin_id: UUID, reason: str, detail: Mapping[str
         return
     members = [twin_id, *states.with_duplicates(tx, [new_id])]
     states.change(tx, members, "grouped", reason, {"group": group, **(detail or {})}, group_id=group)
-    if new.underived:
+    if new.underived and twin.live:
         states.change(
             tx,
             [group, twin_id, new_id],

@@ -7,24 +7,30 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core.memories import proposals, read, staleness, states, usage, versions
+from ebbtide.core.memories import proposals, read, retellings, rewording, staleness, states, usage, versions
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 from ebbtide.domain.records import Memory, Outcome
-from ebbtide.errors import InvalidInput, TooLate
+from ebbtide.errors import InvalidInput, Refused, TooLate
 
 
-def request(tx: View, memory_id: UUID, action: str, **arguments: Any) -> None:
-    """Apply one of ACTIONS, or queue it if the memory is a constraint. `arguments` are JSON."""
+def request(tx: View, memory_id: UUID, action: str, **arguments: Any) -> UUID:
+    """Apply one of ACTIONS, or queue it if the memory is a constraint. `arguments` are JSON.
+
+    Gives the id of the memory as it is now, which differs once it is reworded.
+    """
     memory = read.require(tx, memory_id, live=action != "forget")
+    if "text" in arguments:
+        rewording.require_open(memory)
     if memory.kind != "constraint":
-        ACTIONS[action](tx, memory, "caller", **arguments)
-    elif proposal_id := proposals.propose(tx, action, memory_id, "constraint-needs-approval"):
+        return ACTIONS[action](tx, memory, "caller", **arguments) or memory_id
+    if proposal_id := proposals.propose(tx, action, memory_id, "constraint-needs-approval"):
         tx.execute(
             "INSERT INTO proposal_note (proposal_id, change) VALUES (%(id)s, %(change)s)",
             id=proposal_id,
             change=Jsonb(arguments),
         )
+    return memory_id
 
 
 def reopen(tx: View, memory_id: UUID) -> None:
@@ -42,16 +48,25 @@ def restore(tx: View, memory_id: UUID) -> None:
         return
     if memory.deleted_at and memory.deleted_at + tx.policy.recovery_window <= tx.now:
         raise TooLate(f"The recovery window of memory {memory_id} has closed.")
-    expires_at = memory.expires_at
-    if expired:
-        expires_at = tx.now + tx.policy.working_ttl if memory.kind == "working" else None
-    states.change(tx, [memory_id], "restored", "caller", deleted_at=None, expires_at=expires_at)
     together = tx.column(
         "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND deleted_at = %(at)s",
         ids=states.with_duplicates(tx, [memory_id]),
         at=memory.deleted_at,
     )
-    states.change(tx, together, "restored", "caller", deleted_at=None)
+    missing = retellings.missing_sources(tx, [memory_id, *together])
+    if memory_id in missing:
+        raise Refused(
+            f"Memory {memory_id} retells {missing[memory_id]}, which was forgotten or has expired. Restore that."
+        )
+    expires_at = memory.expires_at
+    if expired:
+        lifetime = tx.now + tx.policy.working_ttl if memory.kind == "working" else None
+        expires_at = retellings.latest_expiry(tx, memory_id, lifetime)
+    restored = states.change(tx, [memory_id], "restored", "caller", deleted_at=None, expires_at=expires_at)
+    twins = [each for each in together if each not in missing]
+    restored += states.change(tx, twins, "restored", "caller", deleted_at=None)
+    versions.renew_contests(tx, restored)
+    retellings.follow(tx, restored, "restored", expired)
     usage.count(tx, {memory_id: 1}, tx.now)  # Someone wanted it, so it is not noise.
 
 
@@ -83,10 +98,11 @@ def confirm(tx: View, memory: Memory, reason: str) -> None:
 
 
 def soft_delete(tx: View, ids: list[UUID], reason: str) -> list[UUID]:
-    """Hide memories until the recovery window ends. What was derived from them stays."""
+    """Hide memories until the recovery window ends, and what retells them. All else derived from them stays."""
     live = tx.column("SELECT id FROM memory WHERE id = ANY(%(ids)s) AND deleted_at IS NULL", ids=ids)
     deleted = states.change(tx, live, "deleted", reason, deleted_at=tx.now)
     proposals.withdraw(tx, deleted)
+    retellings.follow(tx, deleted, reason)
     return deleted
 
 
@@ -95,7 +111,13 @@ def _group(tx: View, memory: Memory) -> list[UUID]:
 
 
 def _forget(tx: View, memory: Memory, reason: str) -> None:
-    soft_delete(tx, _group(tx, memory), "forgotten" if reason == "caller" else reason)
+    ids, cause = _group(tx, memory), "forgotten" if reason == "caller" else reason
+    hidden = retellings.hidden_with_sources(tx, ids)
+    if memory.deleted_at and UUID(memory.id) not in hidden:
+        return  # A repeated request must not take what has been said again since.
+    if hidden:  # Now forgotten in their own right, so that they do not return with their sources.
+        states.record(tx, hidden, "deleted", cause)
+    soft_delete(tx, ids, cause)
 
 
 def _close(tx: View, memory: Memory, reason: str, at: str | None = None) -> None:
@@ -114,15 +136,26 @@ def _suppress(tx: View, memory: Memory, reason: str) -> None:
 
 
 def _update(
-    tx: View, memory: Memory, reason: str, metadata: dict[str, Any] | None = None, **columns: Any
-) -> None:
+    tx: View,
+    memory: Memory,
+    reason: str,
+    text: str | None = None,
+    metadata: dict[str, Any] | None = None,
+    **columns: Any,
+) -> UUID:
     memory_id = UUID(memory.id)
+    if text is not None and text != memory.text:
+        memory_id = rewording.reword(tx, read.require(tx, memory_id), text, metadata)
+        memory = read.require(tx, memory_id, live=False)
     if "ttl_s" in columns:
-        columns["expires_at"] = tx.now + timedelta(seconds=columns.pop("ttl_s"))
+        wanted = tx.now + timedelta(seconds=columns.pop("ttl_s"))
+        columns["expires_at"] = retellings.latest_expiry(tx, memory_id, wanted)
     if columns.get("pinned") or columns.get("importance", 0) >= tx.policy.protected_importance:
         columns["tier"] = "hot"
     if columns:
         states.change(tx, [memory_id], "updated", reason, columns, **columns)
+    if "expires_at" in columns:
+        retellings.follow(tx, [memory_id], "updated", memory.expires_at)
     if metadata is not None and metadata != memory.metadata:
         tx.execute(
             """UPDATE content SET meta = %(meta)s
@@ -131,9 +164,10 @@ def _update(
             id=memory_id,
         )
         states.record(tx, [memory_id], "updated", reason, {"metadata": "replaced"})
+    return memory_id
 
 
-ACTIONS: dict[str, Callable[..., None]] = {
+ACTIONS: dict[str, Callable[..., UUID | None]] = {
     "close": _close,
     "forget": _forget,
     "suppress": _suppress,

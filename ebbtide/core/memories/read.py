@@ -6,19 +6,24 @@ from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core.memories import outdating
+from ebbtide.core.memories import copies, outdating
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View, reading
 from ebbtide.domain.records import Memory
+from ebbtide.domain.strategies import EXCERPTS
 from ebbtide.errors import NotFound
 
 # Expiry is judged on read, so it holds while no worker runs.
 LIVE = "m.deleted_at IS NULL AND (m.expires_at IS NULL OR m.expires_at > %(now)s)"
 # A summary, the night's or an application's, retells its sources.
 IS_SUMMARY = "(m.strategy IS NOT NULL AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0))"
+IS_EXCERPT = f"coalesce(m.strategy IN {EXCERPTS!r}, false)"
+# A contest with a held memory shows once the hold is undone.
 CONTESTED = """(
-    EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' AND action = 'supersede' OFFSET 0)
-    OR EXISTS (SELECT FROM proposal WHERE other_id = m.id AND state = 'open' OFFSET 0))"""
+    EXISTS (SELECT FROM proposal p WHERE p.memory_id = m.id AND p.state = 'open' AND p.action = 'supersede'
+              AND EXISTS (SELECT FROM visible WHERE id = p.other_id OFFSET 0) OFFSET 0)
+    OR EXISTS (SELECT FROM proposal p WHERE p.other_id = m.id AND p.state = 'open'
+                 AND EXISTS (SELECT FROM visible WHERE id = p.memory_id OFFSET 0) OFFSET 0))"""
 _PAGE = 500
 # Behind a subquery the list's length is unknown, so one plan serves every call.
 _BY_IDS = "m.id = ANY((SELECT %(ids)s::uuid[])::uuid[])"
@@ -29,7 +34,8 @@ SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence,
     c.session, c.environment, c.meta AS metadata, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
     m.helped, m.misled, m.endorsed, {CONTESTED} AS contested, c.role, c.speaker, c.subject, c.attribute,
     ARRAY(SELECT successor::text FROM ({outdating.IN_FORCE}) o ORDER BY valid_from DESC NULLS LAST) AS successors,
-    ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id ORDER BY position) AS sources,
+    ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id AND position <> {copies.POSITION}
+          ORDER BY position) AS sources,
     m.kind = 'constraint' AND EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' OFFSET 0)
         AS awaiting_approval,
     CASE WHEN m.kind <> 'preference' THEN '{{}}' ELSE ARRAY(
@@ -85,7 +91,8 @@ def by_key(view: View, key: str) -> Memory:
             AND NOT EXISTS (SELECT FROM proposal p JOIN visible o ON o.id = p.memory_id
                 JOIN content oc ON oc.scope_id = %(scope)s AND oc.seq = o.seq
                 WHERE p.other_id = m.id AND p.state IN ('open', 'rejected') AND oc.key = c.key
-                  AND o.status <> 'closed' AND o.deleted_at IS NULL OFFSET 0)
+                  AND o.status <> 'closed' AND o.deleted_at IS NULL
+                  AND (o.expires_at IS NULL OR o.expires_at > %(now)s) OFFSET 0)
             ORDER BY c.at DESC, c.seq DESC LIMIT 1""",
         key=key,
     )

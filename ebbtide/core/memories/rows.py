@@ -19,17 +19,21 @@ _INSERT = """
 WITH new AS (
     SELECT * FROM json_to_recordset(%(rows)s::text::json) AS r (
         id uuid, seq bigint, kind text, confidence float, importance float, pinned bool, endorsed bool,
-        at timestamptz, expires_at timestamptz, thread bigint, is_turn bool, strategy text, roots bigint[],
+        at timestamptz, created_at timestamptz, expires_at timestamptz,
+        thread bigint, is_turn bool, strategy text, roots bigint[],
         mac bytea, text text, digest bytea, key text, session text, environment text, meta jsonb, sources uuid[],
         task text, terms bigint[], length int, information real, speaker text, asks bool,
         role text, said_by text, subject text, attribute text, value text)),
 memories AS (
     INSERT INTO memory (id, scope_id, seq, kind, confidence, importance, pinned, endorsed, valid_from, created_at,
-                        confirmed_at, expires_at, thread, turn, strategy, roots, idempotency_mac)
-    SELECT id, %(scope)s, seq, kind, confidence, importance, pinned, endorsed, at, %(now)s, at, expires_at, thread,
+                        confirmed_at, expires_at, thread, turn, series, strategy, roots, idempotency_mac)
+    SELECT id, %(scope)s, seq, kind, confidence, importance, pinned, endorsed, at, created_at, at, expires_at, thread,
         CASE WHEN is_turn THEN row_number() OVER (PARTITION BY thread, is_turn ORDER BY seq) + coalesce((
             SELECT turn FROM memory WHERE scope_id = %(scope)s AND thread = new.thread AND turn IS NOT NULL
             ORDER BY turn DESC LIMIT 1), 0) END,
+        CASE WHEN key IS NOT NULL THEN coalesce((
+            SELECT series FROM memory WHERE scope_id = %(scope)s AND seq = (
+                SELECT seq FROM content WHERE scope_id = %(scope)s AND key = new.key LIMIT 1)), seq) END,
         strategy, roots, mac
     FROM new),
 contents AS (
@@ -67,6 +71,7 @@ def make(
         "pinned": draft.pinned,
         "endorsed": not (draft.sources or draft.strategy) if draft.endorsed is None else draft.endorsed,
         "at": at,
+        "created_at": view.now,
         "expires_at": _expiry(view, draft, at),
         "thread": 0,
         "is_turn": is_turn,

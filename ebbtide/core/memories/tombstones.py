@@ -106,4 +106,4 @@ def _splice(tx: View, erased: list[UUID], *, reopen: bool) -> None:
         elif heir:
             versions.close(tx, link.ids, heir.valid_from, heir.id, "successor-incorrect")
         else:
-            versions.reopen(tx, link.ids, "successor-incorrect")
+            versions.resume(tx, link.ids, "successor-incorrect")

@@ -6,25 +6,44 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from ebbtide.core.memories import duplicates, outdating, proposals, staleness, states
+from ebbtide.core.memories.read import LIVE
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 from ebbtide.domain.strategies import EXTRACTION, MODEL_INFERRED
 
 # Held and soft-deleted versions keep their place in a chain, so that undo and restore find it intact.
-_VERSIONS = """
+_VERSIONS = f"""
 SELECT m.id, m.seq, m.kind, m.valid_from, m.valid_to, m.superseded_by, m.group_id, m.confidence, m.endorsed,
-       m.strategy, c.digest, m.deleted_at IS NULL AND EXISTS (SELECT FROM visible WHERE id = m.id) AS readable
+       m.strategy, m.series, c.digest, {LIVE} AS live,
+       NOT EXISTS (SELECT FROM visible WHERE id = m.id) AS held
 FROM memory m JOIN content c ON c.scope_id = %(scope)s AND c.seq = m.seq
 WHERE m.scope_id = %(scope)s AND """
 
-_CHAIN = """
-WITH RECURSIVE
+_LATER = """
 later AS (SELECT unnest(%(ids)s::uuid[]) AS id UNION
-          SELECT (SELECT superseded_by FROM memory WHERE id = later.id) FROM later WHERE id IS NOT NULL),
+          SELECT (SELECT superseded_by FROM memory WHERE id = later.id) FROM later WHERE id IS NOT NULL)"""
+_CHAIN = f"""
+WITH RECURSIVE {_LATER},
 earlier AS (SELECT unnest(%(ids)s::uuid[]) AS id UNION
             SELECT p.id FROM earlier, LATERAL (SELECT id FROM memory WHERE superseded_by = earlier.id OFFSET 0) p)
 SELECT id FROM later WHERE id IS NOT NULL UNION SELECT id FROM earlier
 """
+
+
+# An export has no series, nor had what earlier releases pruned. Those are found by what closed them.
+_UNDER_KEY = """
+WITH RECURSIVE found AS (
+    SELECT id FROM memory WHERE scope_id = %(scope)s AND series = (
+        SELECT series FROM memory WHERE scope_id = %(scope)s AND seq = (
+            SELECT seq FROM content WHERE scope_id = %(scope)s AND key = %(key)s LIMIT 1))
+    UNION SELECT p.id FROM found, LATERAL (
+        SELECT id FROM memory m WHERE superseded_by = found.id AND series IS NULL AND EXISTS (
+            SELECT FROM event WHERE memory_id = m.id AND action = 'closed' AND reason = 'same-key') OFFSET 0) p)
+SELECT id FROM found
+"""
+
+# These close a version whatever it is: someone with the right to has asked for just that.
+_UNQUESTIONED = ("approved", "reworded")
 
 
 class _Version(NamedTuple):
@@ -38,8 +57,10 @@ class _Version(NamedTuple):
     confidence: float
     endorsed: bool
     strategy: str | None
+    series: int | None
     digest: bytes
-    readable: bool
+    live: bool
+    held: bool
 
 
 def chain(view: View, ids: Sequence[UUID]) -> list[UUID]:
@@ -47,33 +68,29 @@ def chain(view: View, ids: Sequence[UUID]) -> list[UUID]:
     return states.with_duplicates(view, view.column(_CHAIN, ids=states.with_duplicates(view, ids)))
 
 
+def with_successors(view: View, ids: Sequence[UUID]) -> list[UUID]:
+    query = f"WITH RECURSIVE {_LATER} SELECT id FROM later WHERE id IS NOT NULL"
+    return view.column(query, ids=list(ids)) if ids else []
+
+
+def under_key(view: View, key: str) -> list[UUID]:
+    """Every version of the key, tombstones included, as long as one of them still has the key."""
+    return view.column(_UNDER_KEY, key=key)
+
+
 def place_under_key(tx: View, new_id: UUID, key: str) -> None:
-    """Give a new version of a key its window, and end the one that it cuts short."""
+    """Give a new version of a key its window, and end those that it cuts short."""
     new = _load(tx, [new_id])[0]
-    earlier = "c.key = %(key)s AND (c.at, c.seq) < (%(at)s, %(seq)s) ORDER BY c.at DESC, c.seq DESC LIMIT 1"
-    later = "c.key = %(key)s AND (c.at, c.seq) > (%(at)s, %(seq)s) ORDER BY c.at, c.seq LIMIT 1"
-    before, after = (
-        tx.row(_VERSIONS + side, key=key, at=new.valid_from, seq=new.seq) for side in (earlier, later)
-    )
+    before, after = (_beside(tx, new, key, later=later) for later in (False, True))
     if before and _covers(before, new) and _repeats(before, new):
         _extend_run(tx, new, before)
+        # Only then, so that a repeat costs the same however many came before.
+        if tx.value("SELECT true FROM proposal WHERE other_id = %(id)s LIMIT 1", id=before.id):
+            group = before.group_id or before.id
+            _succeed(tx, [each for each in _alongside(tx, before) if each.group_id != group], new, "same-key")
         return
     if before:
-        # Claims that contest one another are open side by side, and the new version answers them all.
-        rivals = tx.column(
-            """WITH RECURSIVE rival AS (SELECT %(id)s::uuid AS id UNION
-                   SELECT p.memory_id FROM rival JOIN proposal p ON p.other_id = rival.id
-                   WHERE p.state IN ('open', 'rejected'))
-               SELECT id FROM rival""",
-            id=before.id,
-        )
-        versions = tx.records(
-            _Version,
-            _VERSIONS + "m.id = ANY(%(ids)s) AND c.key = %(key)s",
-            ids=states.with_duplicates(tx, rivals),
-            key=key,
-        )
-        _succeed(tx, versions, new, "same-key")
+        _succeed(tx, _alongside(tx, before), new, "same-key")
     if after and _repeats(after, new):
         _extend_run(tx, new, after)
     elif after:
@@ -105,7 +122,7 @@ def replace(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[s
     """
     olds, news = (_load(tx, states.with_duplicates(tx, [each])) for each in (old_id, new_id))
     old = next(each for each in olds if each.id == old_id)
-    later = [each for each in news if each.readable and _order(each) > _order(old)]
+    later = [each for each in news if each.live and not each.held and _order(each) > _order(old)]
     if later and all(each.id != new_id for each in olds):
         _succeed(tx, olds, min(later, key=_order), reason, detail)
 
@@ -115,6 +132,8 @@ def repeat(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[st
     old, new = sorted(_load(tx, [old_id, new_id]), key=_order)
     if not _covers(old, new):
         return
+    if old.kind == "constraint" and old.valid_to is None and new.valid_to is not None:
+        return  # It would end with its twin, unapproved.
     ends = {each.valid_to: each.superseded_by for each in (new, old) if each.valid_to is not None}
     if ends:
         end = min(ends)
@@ -134,6 +153,18 @@ def contest(
         proposals.propose(
             tx, "supersede", pair[0].id, reason, other_id=pair[1].id, detail=detail, basis="pair"
         )
+
+
+def renew_contests(tx: View, restored: Sequence[UUID]) -> None:
+    """Propose again what was withdrawn when these were soft-deleted, if both sides still stand."""
+    for row in tx.rows(
+        """SELECT memory_id, other_id, reason, detail FROM proposal
+           WHERE (memory_id = ANY(%(ids)s) OR other_id = ANY(%(ids)s)) AND action = 'supersede'
+             AND state = 'withdrawn'""",
+        ids=list(restored),
+    ):
+        if all(each.live for each in _load(tx, [row.memory_id, row.other_id])):
+            contest(tx, *row)
 
 
 def close(
@@ -158,6 +189,41 @@ def reopen(tx: View, ids: Sequence[UUID], reason: str) -> None:
     outdating.clear(tx, ids, reason)
 
 
+def resume(tx: View, ids: Sequence[UUID], reason: str) -> None:
+    """Reopen versions whose successor was incorrect, as far as no later version of their key ends them."""
+    reopen(tx, ids, reason)
+    if keyed := [each for each in _load(tx, ids) if each.series is not None]:
+        last = max(keyed, key=_order)
+        key = tx.value("SELECT key FROM content WHERE scope_id = %(scope)s AND seq = %(seq)s", seq=last.seq)
+        if after := _beside(tx, last, key, later=True):
+            _succeed(tx, [each for each in keyed if each.series == last.series], after, "same-key")
+
+
+def _beside(view: View, version: _Version, key: str, *, later: bool) -> _Version | None:
+    side, direction = (">", "ASC") if later else ("<", "DESC")
+    found = view.records(
+        _Version,
+        f"""{_VERSIONS} c.key = %(key)s AND (c.at, c.seq) {side} (%(at)s, %(seq)s)
+            ORDER BY c.at {direction}, c.seq {direction} LIMIT 1""",
+        key=key,
+        at=version.valid_from,
+        seq=version.seq,
+    )
+    return next(iter(found), None)
+
+
+def _alongside(view: View, version: _Version) -> list[_Version]:
+    """The versions of its key that are open, or ended with it: its repeats, its rivals, any that were reopened."""
+    ids = view.column(
+        """SELECT id FROM memory WHERE scope_id = %(scope)s AND series = %(series)s AND valid_to IS NULL
+           UNION ALL
+           SELECT id FROM memory WHERE scope_id = %(scope)s AND series = %(series)s AND valid_to = %(end)s""",
+        series=version.series,
+        end=version.valid_to,
+    )
+    return _load(view, ids)
+
+
 def _load(view: View, ids: Sequence[UUID]) -> list[_Version]:
     return view.records(_Version, _VERSIONS + "m.id = ANY(%(ids)s)", ids=list(ids))
 
@@ -171,7 +237,7 @@ def _covers(old: _Version, new: _Version) -> bool:
 
 
 def _repeats(old: _Version, new: _Version) -> bool:
-    return old.digest == new.digest and old.readable
+    return old.digest == new.digest and not old.held
 
 
 def _extend_run(tx: View, new: _Version, twin: _Version) -> None:
@@ -193,7 +259,7 @@ def _succeed(
         if _covers(old, new):
             runs.setdefault(old.group_id or old.id, []).append(old)
     for group, run in runs.items():
-        strongest = max(run, key=lambda each: (each.readable, each.confidence))
+        strongest = max(run, key=lambda each: (each.live, not each.held, each.confidence))
         if objection := _objection(tx, strongest, new, reason):
             contest(tx, strongest.id, new.id, objection, detail)
             continue
@@ -202,9 +268,12 @@ def _succeed(
 
 
 def _objection(tx: View, old: _Version, new: _Version, reason: str) -> str | None:
-    if reason != "approved" and _on_a_models_word(new) and not _on_a_models_word(old):
+    if reason in _UNQUESTIONED:
+        return None
+    if _on_a_models_word(new) and not _on_a_models_word(old):
         return MODEL_INFERRED
-    if reason == "approved" or not old.readable or old.valid_to is not None:
+    # A held version objects like any other, since its retraction may yet be undone.
+    if not old.live or old.valid_to is not None:
         return None
     if old.kind == "constraint":
         return "constraint-needs-approval"

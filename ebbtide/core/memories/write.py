@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from ebbtide.core.memories import duplicates, read, rows, versions
+from ebbtide.core.memories import duplicates, retellings, rows, staleness, succession, versions
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 from ebbtide.domain.draft import Draft
@@ -37,8 +37,9 @@ FROM memory m WHERE m.idempotency_mac = ANY(%(macs)s)
 UNION ALL SELECT idempotency_mac, id, NULL FROM banished WHERE idempotency_mac = ANY(%(macs)s)
 """
 
-_TWIN = f"""
-SELECT m.id FROM visible m WHERE m.scope_id = %(scope)s AND m.status <> 'closed' AND {read.LIVE} AND m.seq = (
+# A forgotten twin counts: once it is pruned, only the group leads a retraction to what came from it.
+_TWIN = """
+SELECT m.id FROM visible m WHERE m.scope_id = %(scope)s AND m.status <> 'closed' AND m.seq = (
     SELECT seq FROM content WHERE scope_id = %(scope)s AND digest = %(digest)s AND seq < %(seq)s
     ORDER BY seq DESC LIMIT 1)
 """
@@ -157,23 +158,32 @@ def _write_run(tx: View, drafts: Sequence[Draft], authority: str) -> list[Writte
     """Most drafts touch no other memory, and go in together. One that may is inserted before it is linked."""
     keys = Keys(tx, drafts)
     begun = threads(tx, {draft.session for draft in drafts if draft.session})
-    digests = [draft.digest(draft.at or tx.now) for draft in drafts]
+    now = succession.moment(tx)
+    digests = [draft.digest(draft.at or now) for draft in drafts]
     seen = set(tx.column(_STORED_DIGESTS, digests=digests))
     seqs = iter(reserve(tx, sum(keys.earlier(draft) is None for draft in drafts)))
     weights: dict[tuple[UUID, ...], tuple[list[int], float]] = {}
     waiting: list[rows.Row] = []
+    derived: dict[UUID, str | None] = {}
     results = []
-    for draft, digest in zip(drafts, digests, strict=True):
-        if earlier := keys.earlier(draft):
+    for given, digest in zip(drafts, digests, strict=True):
+        if earlier := keys.earlier(given):
             results.append(earlier)
             continue
+        draft = succession.complete(tx, given, now)
+        at = draft.at or now
+        if (draft.kind, at) != (given.kind, given.at or now):
+            digest = draft.digest(at)
         if draft.sources and draft.sources not in weights:
             require_sources(tx, draft.sources)
             weights[draft.sources] = weigh(tx, draft.sources)
         memory_id, seq = uuid4(), next(seqs)
         thread = begun.setdefault(draft.session, seq) if draft.session else 0
         weight, mac = weights.get(draft.sources), keys.take(draft, memory_id)
-        waiting.append(rows.make(tx, draft, memory_id, seq, weight, mac=mac, digest=digest, thread=thread))
+        columns = {"mac": mac, "digest": digest, "thread": thread, "created_at": now if given.at else at}
+        waiting.append(rows.make(tx, draft, memory_id, seq, weight, **columns))
+        if draft.sources:
+            derived[memory_id] = draft.strategy
         if draft.supersedes or draft.key is not None or digest in seen:
             rows.insert(tx, waiting)
             waiting.clear()
@@ -181,6 +191,8 @@ def _write_run(tx: View, drafts: Sequence[Draft], authority: str) -> list[Writte
         seen.add(digest)
         results.append(Written(memory_id, "created"))
     rows.insert(tx, waiting)
+    staleness.begin(tx, list(derived))
+    retellings.begin(tx, [each for each, strategy in derived.items() if strategy])
     return results
 
 

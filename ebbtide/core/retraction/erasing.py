@@ -6,8 +6,8 @@ from uuid import UUID
 
 from ebbtide.core.index import outbox
 from ebbtide.core.index.outbox import Entry
-from ebbtide.core.memories import proposals, states, tombstones, write
-from ebbtide.core.memories.read import LIVE
+from ebbtide.core.memories import copies, proposals, states, tombstones, write
+from ebbtide.core.memories.read import IS_EXCERPT, LIVE
 from ebbtide.core.retraction import holds, ledger_replay, regeneration
 from ebbtide.core.retraction.progress import HoldRow, SagaRow
 from ebbtide.core.runtime import Runtime
@@ -27,7 +27,9 @@ _REPLAYED = """m.erased_at IS NOT NULL
 _UNSORTED = f"""
 SELECT m.id, h.target, m.erased_at IS NOT NULL AS erased, {_REPLAYED} AS replayed,
     m.kind = 'cache' AS cache_entry, m.strategy,
-    m.status = 'active' AND {LIVE} AS current, s.source_count, coalesce(s.standing, '{{}}') AS standing
+    m.status = 'active' AND {LIVE} AS current, s.source_count, coalesce(s.standing, '{{}}') AS standing,
+    {IS_EXCERPT} AS excerpt,
+    (SELECT source_id FROM edge WHERE memory_id = m.id AND position = {copies.POSITION}) AS copied_from
 FROM hold h, LATERAL (SELECT * FROM memory WHERE id = h.memory_id OFFSET 0) m, LATERAL (
     SELECT count(*) AS source_count, array_agg(e.source_id ORDER BY e.position) FILTER (
         WHERE (SELECT erased_at IS NULL FROM memory WHERE id = e.source_id)) AS standing
@@ -124,8 +126,8 @@ def _apply(tx: View, saga: SagaRow, fates: dict[UUID, Any]) -> None:
 def _keep(tx: View, saga: SagaRow, memory_id: UUID, survivors: list[UUID]) -> None:
     """Lower its confidence by as much as its support fell, and list it for review."""
     old = tx.row("SELECT confidence, roots FROM memory WHERE id = %(id)s", id=memory_id)
-    roots, support = write.weigh(tx, survivors)
     before = write.support(tx, old.roots)
+    roots, support = write.weigh(tx, survivors) if survivors else (old.roots, before)
     confidence = round(old.confidence * min(1.0, support / before), 4) if before else old.confidence
     detail = {"retraction": saga.id, "confidence_before": old.confidence}
     tx.execute("UPDATE memory SET roots = %(roots)s::bigint[] WHERE id = %(id)s", roots=roots, id=memory_id)

@@ -7,7 +7,8 @@ from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
 
-from ebbtide.core.memories import explaining, proposals, read, states
+from ebbtide.core.memories import copies, explaining, proposals, read, versions
+from ebbtide.core.retraction.targets import with_copies
 from ebbtide.core.scopes import View
 from ebbtide.domain.retraction import MAX_LISTED, Plan, Reason
 from ebbtide.errors import NotFound, Refused, TooLate
@@ -16,13 +17,14 @@ from ebbtide.errors import NotFound, Refused, TooLate
 # and a nested loop over a large one would be quadratic.
 _CLOSURE = (
     explaining.walk("SELECT unnest(%(targets)s::uuid[])", down=True)
-    + """,
+    + f""",
 closure AS MATERIALIZED (
     SELECT m.*, t.target FROM (
         SELECT id, bool_or(target) AS target FROM (
             SELECT id, false AS target FROM reached UNION ALL SELECT unnest(%(targets)s::uuid[]), true) marked
         GROUP BY id) t, LATERAL (
-        SELECT id, seq, kind, erased_at IS NULL AS alive FROM memory WHERE id = t.id OFFSET 0) m)"""
+        SELECT id, seq, kind, erased_at IS NULL AS alive, {read.IS_EXCERPT} AS excerpt
+        FROM memory m WHERE id = t.id OFFSET 0) m)"""
 )
 _HOLD = """,
 held AS (INSERT INTO hold (retraction_id, seq, memory_id, target) SELECT %(id)s, seq, id, target FROM closure)"""
@@ -35,10 +37,10 @@ SELECT ARRAY(SELECT id::text FROM closure WHERE target ORDER BY seq LIMIT {MAX_L
         SELECT e.memory_id, bool_or(e.memory_id IS NULL) OVER (PARTITION BY e.source_id) AS inside FROM (
             SELECT e.memory_id, e.source_id
             FROM closure, LATERAL (SELECT * FROM edge WHERE memory_id = closure.id OFFSET 0) e
-            WHERE alive AND NOT target AND kind <> 'cache'
+            WHERE alive AND NOT target AND NOT excerpt AND kind <> 'cache' AND position <> {copies.POSITION}
             UNION ALL SELECT NULL, id FROM closure) e) edges WHERE NOT inside) AS mixed,
     count(*) FILTER (WHERE alive AND kind = 'cache') AS cache_entries,
-    coalesce(bool_or(alive AND target AND kind = 'constraint'), false) AS needs_approval
+    coalesce(bool_or(alive AND kind = 'constraint'), false) AS needs_approval
 FROM closure
 """
 
@@ -52,23 +54,17 @@ class Request:
     id: UUID = field(default_factory=uuid4)
 
 
-def targets_of(view: View, ids: Sequence[UUID], key: str | None) -> list[UUID]:
-    """The ids, every version of the key, and the duplicates of both. Tombstones count: edges outlive content."""
+def targets_of(view: View, ids: Sequence[UUID], key: str | None, reason: Reason) -> list[UUID]:
+    """The ids, every version of the key, and all copies of both. Tombstones count: edges outlive content."""
     known = set(
         view.column("SELECT id FROM memory WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s", ids=list(ids))
     )
     if unknown := [each for each in ids if each not in known]:
         raise read.missing(unknown[0])
-    versions = []
-    if key is not None:
-        versions = view.column(
-            """SELECT id FROM memory WHERE scope_id = %(scope)s
-               AND seq = ANY(ARRAY(SELECT seq FROM content WHERE scope_id = %(scope)s AND key = %(key)s))""",
-            key=key,
-        )
-        if not versions:
-            raise NotFound("No memory in this scope has that key.")
-    return states.with_duplicates(view, [*ids, *versions])
+    keyed = [] if key is None else versions.under_key(view, key)
+    if key is not None and not keyed:
+        raise NotFound("No memory in this scope has that key.")
+    return with_copies(view, [*ids, *keyed], reason)
 
 
 def hold(tx: View, targets: list[UUID], request: Request) -> tuple[UUID, Plan]:
@@ -81,8 +77,10 @@ def hold(tx: View, targets: list[UUID], request: Request) -> tuple[UUID, Plan]:
         _open(tx, retraction_id, plan, request, cutoff=None)
         if plan.needs_approval:
             constraint = tx.value(
-                "SELECT id FROM memory WHERE id = ANY(%(ids)s) AND kind = 'constraint' AND erased_at IS NULL",
-                ids=targets,
+                """SELECT m.id FROM memory m JOIN hold h ON h.retraction_id = %(id)s AND h.seq = m.seq
+                   WHERE m.scope_id = %(scope)s AND m.kind = 'constraint' AND m.erased_at IS NULL
+                   ORDER BY NOT h.target, m.seq LIMIT 1""",
+                id=retraction_id,
             )
             proposals.propose(
                 tx, "retract", constraint, "constraint-needs-approval", detail={"retraction": retraction_id}
@@ -152,14 +150,14 @@ def approve(tx: View, retraction_id: UUID) -> None:
 
 
 def waive_overtaken_approvals(tx: View) -> None:
-    """Once other retractions have erased all of one's targets, nobody has anything left to approve."""
+    """Once other retractions have erased all of one's targets and constraints, nobody has anything left to approve."""
     for each in tx.column(
         """SELECT r.id FROM proposal p, LATERAL (
                SELECT id FROM retraction WHERE id = (p.detail ->> 'retraction')::uuid OFFSET 0) r
            WHERE p.scope_id = %(scope)s AND p.state = 'open' AND p.action = 'retract'
              AND (SELECT erased_at IS NOT NULL FROM memory WHERE id = p.memory_id)
-             AND NOT EXISTS (SELECT FROM hold h WHERE retraction_id = r.id AND target
-                             AND (SELECT erased_at IS NULL FROM memory WHERE id = h.memory_id))"""
+             AND NOT EXISTS (SELECT FROM hold h WHERE retraction_id = r.id AND (
+                 SELECT erased_at IS NULL AND (h.target OR kind = 'constraint') FROM memory WHERE id = h.memory_id))"""
     ):
         approve(tx, each)
         _withdraw_proposal(tx, each)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.memories import read, states, write
+from ebbtide.core.memories import copies, read, states, write
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
 from ebbtide.core.scopes import reading as viewing
@@ -16,7 +16,7 @@ from ebbtide.errors import Unavailable
 # Each direct source, or the version that has replaced it. A finished task still counts.
 _SOURCES = f"""
 WITH RECURSIVE walk AS (
-    SELECT source_id AS id, position FROM edge WHERE memory_id = %(id)s
+    SELECT source_id AS id, position FROM edge WHERE memory_id = %(id)s AND position <> {copies.POSITION}
     UNION SELECT m.superseded_by, walk.position FROM walk JOIN memory m ON m.id = walk.id
           WHERE m.superseded_by <> %(id)s AND m.erased_at IS NULL)
 SELECT m.id, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable FROM walk JOIN memory m ON m.id = walk.id
@@ -49,8 +49,13 @@ def regenerate(rt: Runtime, scope_id: UUID, memory_id: UUID) -> None:
         if result is None:
             states.record(tx, [memory_id], "not-regenerated", "nothing-follows")
             return
-        draft = _draft(tx, old, previous, name, sources, result)
-        new_id = write.write(tx, [draft], authority="regenerated")[0].id
+        given = {"text": result} if isinstance(result, str) else dict(result)
+        copied = _handed_on(previous, given)
+        draft = _draft(tx, old, previous, name, sources, copied | given)
+        written = write.write(tx, [draft], authority="regenerated")[0]
+        new_id = written.id
+        if copied and written.outcome == "created":
+            copies.record(tx, new_id, memory_id)
         states.record(tx, [memory_id], "regenerated", "source-changed", {"as": new_id})
         states.record(tx, [new_id], "regenerated", "source-changed", {"from": memory_id})
         tx.execute("DELETE FROM outbox WHERE memory_id = %(id)s AND task = 'regenerate'", id=memory_id)
@@ -87,15 +92,20 @@ def _unsettled() -> Unavailable:
     return Unavailable("A source", "It is held by a retraction, or has just changed.")
 
 
+def _handed_on(previous: Memory | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The content of a stale conclusion that its strategy did not give anew. An erased one has none left."""
+    names = [name for name in ("key", "metadata", "environment") if name not in given]
+    return {name: value for name in names if (value := getattr(previous, name, None))}
+
+
 def _draft(
     tx: View,
     old: Any,
     previous: Memory | None,
     name: str,
     sources: Sequence[Memory],
-    result: str | Mapping[str, Any],
+    given: dict[str, Any],
 ) -> Draft:
-    """A stale conclusion hands on its key and metadata. An erased one has none left to hand on."""
     sessions = {each.session for each in sources}
     inherited = {
         "kind": old.kind,
@@ -105,9 +115,6 @@ def _draft(
         "ttl": old.expires_at and old.expires_at - tx.now,
         "session": sessions.pop() if len(sessions) == 1 else None,
     }
-    if previous is not None:
-        inherited |= {"key": previous.key, "metadata": previous.metadata, "environment": previous.environment}
-    given = {"text": result} if isinstance(result, str) else dict(result)
     # It descends from all that the strategy was shown, whatever the strategy says.
     fixed = {"sources": sources, "strategy": name, "supersedes": previous, "endorsed": False}
     return validated(Draft, inherited | given | fixed)

@@ -58,6 +58,7 @@ class Settled(BaseModel):
 
 
 class Update(OneId):
+    text: Text | None = None
     pinned: bool | None = None
     importance: Share | None = None
     metadata: Metadata | None = None
@@ -109,7 +110,7 @@ def close(body: Close, caller: Caller) -> Memory:
 
 @verb("forget", "agent")
 def forget(body: OneId, caller: Caller) -> Memory:
-    """Soft-delete it. What was derived from it stays; `retract` takes that too."""
+    """Soft-delete it, with its summaries and facts. `retract` takes all else that was derived from it."""
     scope = caller.scope(body.scope)
     readable = caller.sees_forgotten or scope.why(body.id).existence == "live"
     memory = scope.forget(body.id)
@@ -118,7 +119,7 @@ def forget(body: OneId, caller: Caller) -> Memory:
 
 @verb("update", "reviewer")
 def update(body: Update, caller: Caller) -> Memory:
-    """Change what is given. `metadata` replaces the old, and `ttl` counts from now."""
+    """Change what is given. `text` writes a new version, `metadata` replaces the old, `ttl` counts from now."""
     return caller.scope(body.scope).update(**body.arguments())
 
 
