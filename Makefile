@@ -3,7 +3,7 @@ BIN := .venv/bin
 # requirements.txt pins every version; each target installs just the part that it needs.
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --constraint requirements.txt
 
-.PHONY: demo install test test-browser test-fuzz lint chaos bench lock
+.PHONY: demo install test test-browser test-fuzz lint check-infra chaos bench lock
 
 demo: install
 	$(BIN)/ebbtide demo
@@ -25,6 +25,16 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs micromamba on PATH. Nothing here builds an image or talks to a daemon or a cluster.
+check-infra: .venv/infra-tools/bin/kustomize | $(BIN)/uv
+	POSTGRES_PASSWORD=x QDRANT_API_KEY=x VALKEY_PASSWORD=x \
+		.venv/infra-tools/bin/docker-compose --file infra/compose.yaml config --quiet
+	.venv/infra-tools/bin/kustomize build infra/kubernetes --output .venv/infra-tools/kubernetes.yaml
+	$(BIN)/uv tool run --quiet --python $(BIN)/python --system-certs kubernetes-validate==1.37.0 --strict .venv/infra-tools/kubernetes.yaml
+
+.venv/infra-tools/bin/kustomize: | $(BIN)/uv
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv/infra-tools --channel conda-forge docker-compose=5 kustomize=5
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos

@@ -16,6 +16,8 @@ RUN useradd --uid 10001 --create-home ebbtide \
     && install --directory --owner ebbtide /var/lib/ebbtide /var/cache/ebbtide
 USER 10001
 # The models go into the image, so that a container starts without reaching the model hub.
-RUN ["python", "-m", "ebbtide.workers.prefetch"]
+ARG EBBTIDE_EMBEDDER
+ENV EBBTIDE_EMBEDDER=$EBBTIDE_EMBEDDER
+RUN ["ebbtide", "download"]
 ENTRYPOINT ["ebbtide"]
 CMD ["worker"]

@@ -4,9 +4,7 @@ name: ebbtide
 
 x-ebbtide: &ebbtide
   image: ebbtide
-  build:
-    context: ..
-    dockerfile: infra/Dockerfile
+  pull_policy: never
   restart: unless-stopped
   environment:
     EBBTIDE_POSTGRES_URL: postgresql://ebbtide:${POSTGRES_PASSWORD:?}@postgres/ebbtide
@@ -96,6 +94,11 @@ services:
 
   migrate:
     <<: *ebbtide
+    # The others use this image. Services that build one tag at once can fail with "already exists".
+    build:
+      context: ..
+      dockerfile: infra/Dockerfile
+      args: [EBBTIDE_EMBEDDER]
     restart: "no"
     command: [migrate]
     depends_on:
