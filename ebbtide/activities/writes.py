@@ -54,12 +54,12 @@ async def start_pending(rt: Runtime, sweep: Sweep) -> Done:
 
 
 def repair_index(rt: Runtime, sweep: Sweep) -> Done:
-    """One page while the index is sound, and more for as long as it finds drift."""
+    """The pages asked for while the index is sound, and more for as long as it finds drift."""
     counts = {"expired_intents": drift.revisit_expired_intents(rt), "drifted": 0}
-    for _ in while_time_remains(_REPAIR_SLICE_S):
-        mended = drift.repair_next_page(rt)
+    for page, _ in enumerate(while_time_remains(_REPAIR_SLICE_S), 1):
+        mended, wrapped = drift.repair_next_page(rt)
         counts["drifted"] += mended
-        if not mended:
+        if not mended and (wrapped or page >= sweep.pages):
             break
     return Done(counts)
 

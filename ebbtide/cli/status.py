@@ -42,7 +42,7 @@ def requeue(json: Json = False) -> None:
     if json:
         show_json({"requeued": count})
     else:
-        show(f"{count} rows are queued again. The next sweep, within 30 s, takes them up.")
+        show(f"{count} rows are queued again. A worker takes them up within a minute.")
 
 
 def services_table(services: "dict[str, ServiceStatus]") -> "Table":

@@ -12,7 +12,7 @@ from ebbtide.core.runtime import Runtime
 from ebbtide.errors import EbbtideError
 from ebbtide.settings import Settings
 from ebbtide.stores import temporal
-from ebbtide.workers import health, schedules, wiring
+from ebbtide.workers import health, schedules, watch, wiring
 from ebbtide.workers.metrics import Metrics
 
 log = structlog.get_logger(__name__)
@@ -68,6 +68,8 @@ async def _poll(rt: Runtime, metrics: Metrics, polling: threading.Event) -> None
     async with wiring.build(rt, client, [metrics]):
         polling.set()
         log.info("worker ready", task_queue=rt.settings.task_queue)
+        watching = asyncio.create_task(watch.keep_watch(rt, client))
         await stop.wait()
+        watching.cancel()
         polling.clear()
         log.info("draining")

@@ -23,7 +23,9 @@ from ebbtide.workflows.messages import Sweep
 from ebbtide.workflows.night_messages import Night
 from ebbtide.workflows.steps import OUTCOME, SCOPE_ID, STEP
 
-SWEEP_EVERY = timedelta(seconds=30)
+# Temporal Cloud bills seven actions for each. Waiting work does not wait for it: see watch.py.
+SWEEP_EVERY = timedelta(minutes=10)
+_PAGES_PER_SWEEP = 20
 # A night that Temporal missed is made up for, but not a year of them.
 _NIGHT_CATCH_UP = timedelta(hours=23)
 
@@ -31,7 +33,7 @@ _NIGHT_CATCH_UP = timedelta(hours=23)
 async def install(client: Client, settings: Settings) -> None:
     queue = settings.task_queue
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(SWEEP_EVERY)])
-    await _put(client, queue, "sweep", Sweep(), spec, catch_up=SWEEP_EVERY)
+    await _put(client, queue, "sweep", Sweep(pages=_PAGES_PER_SWEEP), spec, catch_up=SWEEP_EVERY)
     await client.get_schedule_handle(f"{queue}-sweep").trigger()
     night = Night(skip_prune=settings.prune_cron is not None)
     await _put_cron(client, settings, "nightly", night, settings.nightly_cron)

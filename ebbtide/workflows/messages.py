@@ -56,7 +56,9 @@ class SagaState:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The sweep takes no arguments today. This gives it room for some without breaking its schedule."""
+    """How many pages of a sound index to compare with Postgres."""
+
+    pages: int = 1
 
 
 @dataclass(frozen=True)

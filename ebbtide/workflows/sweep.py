@@ -7,7 +7,7 @@ from temporalio import workflow
 from ebbtide.workflows.messages import Done, Sweep
 from ebbtide.workflows.steps import announce, conclude, step
 
-# The next sweep is skipped while this one runs, so an index that is down must not hold it for long.
+# While the index is down, a sweep must end before the next begins.
 _REPAIR_PATIENCE = timedelta(seconds=25)
 
 

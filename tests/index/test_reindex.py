@@ -6,8 +6,8 @@ from uuid import UUID, uuid4
 import pytest
 
 import ebbtide
-from ebbtide.cli import main
 from ebbtide.core.index import drift, indexing, mirror, reindexing, spaces
+from tests.support.command import Command
 from tests.support.endpoint import Gate, Raw, bag_of_words
 from tests.support.installation import eventually
 
@@ -178,9 +178,7 @@ def test_an_outage_of_the_new_embedder_stops_no_write_and_the_change_can_be_aban
     assert_recalls(memory)
 
 
-def test_the_command_resumes_a_terminated_run_and_embeds_nothing_twice(
-    own, memory, endpoint, monkeypatch, capsys
-):
+def test_the_command_resumes_a_terminated_run_and_embeds_nothing_twice(own, memory, endpoint):
     model = f"bag-{uuid4().hex[:6]}"
     building, _ = reindexing.begin(own.rt, model, endpoint.url)
     reindexing.fill_page(own.rt, building.id, None)
@@ -192,12 +190,8 @@ def test_the_command_resumes_a_terminated_run_and_embeds_nothing_twice(
     workflow_id = f"{own.settings.task_queue}-reindex-{building.id}"
     own.temporal(lambda client: client.get_workflow_handle(workflow_id).terminate())
     endpoint.reset()
-    for name, value in own.options.items():
-        monkeypatch.setenv(f"EBBTIDE_{name.upper()}", str(value))
-    capsys.readouterr()
-    with pytest.raises(SystemExit) as ended:
-        main(["reindex", "--json"])
-    report = json.loads(capsys.readouterr().out)
-    assert (ended.value.code, report["outcome"], report["embedder"]) == (0, "completed", model)
+    ended = Command(own).attempt("reindex", "--json")
+    report = json.loads(ended.out)
+    assert (ended.code, report["outcome"], report["embedder"]) == (0, "completed", model)
     assert set(endpoint.embedded) == {late.text}
     assert_recalls(memory)

@@ -124,4 +124,4 @@ def test_what_an_import_demotes_before_indexing_it_is_indexed_once_on_its_new_sh
 
     assert write_queue.drain(installation.rt, [UUID(memory.id)]) == {"indexed": 6}
     assert len(memory.recall("locker", k=6, depth="hot", min_score=0)) == 2
-    assert drift.repair_next_page(installation.rt) == 0
+    assert drift.repair_next_page(installation.rt) == (0, True)

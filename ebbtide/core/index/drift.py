@@ -6,10 +6,15 @@ from uuid import UUID
 from ebbtide.core.index import indexing, mirror, spaces
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.errors import NotFound
+from ebbtide.stores.postgres import Sql
 
 _PAGE = 1_000
 # A writer that was merely paused can still land its write, so an expired intent is looked at for a while.
 _INTENT_GRACE_S = 300
+
+
+def any_intent_expired(sql: Sql) -> bool:
+    return bool(sql.value("SELECT true FROM intent WHERE expires_at < now() LIMIT 1"))
 
 
 def revisit_expired_intents(rt: Runtime) -> int:
@@ -31,8 +36,8 @@ def revisit_expired_intents(rt: Runtime) -> int:
     return len(intents)
 
 
-def repair_next_page(rt: Runtime) -> int:
-    """Compare the next range of ids in both stores, and count what was mended. The range wraps around."""
+def repair_next_page(rt: Runtime) -> tuple[int, bool]:
+    """Compare the next range of ids in both stores. Gives how many were mended, and if it wrapped around."""
     with rt.db.connect() as sql:
         space = spaces.in_use(sql)[0]
         after = sql.value("SELECT drift_cursor FROM installation")
@@ -41,7 +46,7 @@ def repair_next_page(rt: Runtime) -> int:
         indexing.index(rt, drifted)
     with rt.db.connect() as sql:
         sql.execute("UPDATE installation SET drift_cursor = %(end)s", end=end)
-    return len(drifted)
+    return len(drifted), end is None
 
 
 def compare(
