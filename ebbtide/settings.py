@@ -56,6 +56,8 @@ class Settings(BaseSettings):
     extension_timeout_s: float = Field(default=60, gt=0, le=600)
 
     embedder: str = "Xenova/all-MiniLM-L6-v2"
+    embedder_query_prefix: str = Field(default="", max_length=100)
+    embedder_passage_prefix: str = Field(default="", max_length=100)
     embedder_url: str | None = None
     embedder_api_key: SecretStr | None = None
     model_threads: int = Field(default=1, ge=1, le=64)

@@ -33,6 +33,8 @@ class Space:
     model: str
     url: str | None
     collection: str
+    query_prefix: str = ""
+    passage_prefix: str = ""
 
 
 class Runtime:

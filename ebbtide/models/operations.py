@@ -38,6 +38,8 @@ class Space(Table, table=True):
     url: str | None = kept(sa.Text, null=True)
     collection: str = kept(sa.Text)
     state: str = kept(sa.Text)
+    query_prefix: str = kept(sa.Text, "''")
+    passage_prefix: str = kept(sa.Text, "''")
 
 
 class Outbox(Table, table=True):

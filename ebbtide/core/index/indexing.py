@@ -48,7 +48,9 @@ def embed(rt: Runtime, space: Space, ids: Sequence[UUID]) -> int:
         )
     if not rows:
         return 0
-    vectors = rt.embedder(space).embed([searchable.for_embedding(*row[2:]) for row in rows])
+    vectors = rt.embedder(space).embed(
+        [space.passage_prefix + searchable.for_embedding(*row[2:]) for row in rows]
+    )
     with rt.db.transaction() as sql:
         # Under the scopes' locks, so that no vector is stored after its text is erased.
         lock_all(sql, {row.scope_id for row in rows})

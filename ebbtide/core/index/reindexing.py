@@ -22,13 +22,14 @@ def begin(rt: Runtime, model: str | None, url: str | None) -> tuple[Space, bool]
     if model is None and url is None:
         return (building or [active])[0], False
     wanted = _checked_embedder(model or active.model, url)
+    prefixes = spaces.configured_prefixes(rt)
     if not building:
         probe(rt, Space(0, *wanted, ""))
         with rt.db.connect() as sql:
-            spaces.add(sql, *wanted, "building")
+            spaces.add(sql, *wanted, "building", prefixes)
     with rt.db.connect() as sql:
         space = spaces.in_use(sql)[-1]
-    if (space.model, space.url) != wanted:
+    if (space.model, space.url, space.query_prefix, space.passage_prefix) != (*wanted, *prefixes):
         raise Refused(
             f"A reindex to {space.model} is under way. `ebbtide reindex` waits for it, "
             "and `ebbtide reindex --abandon` gives it up."
@@ -54,7 +55,7 @@ def probe(rt: Runtime, space: Space) -> None:
 def abandon(rt: Runtime) -> Space:
     with rt.db.connect() as sql:
         row = sql.row(
-            "UPDATE space SET state = 'retired' WHERE state = 'building' RETURNING id, model, url, collection"
+            f"UPDATE space SET state = 'retired' WHERE state = 'building' RETURNING {spaces.COLUMNS}"
         )
     if row is None:
         raise Refused("No change of embedder is under way, so there is nothing to abandon.")

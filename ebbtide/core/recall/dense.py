@@ -30,15 +30,16 @@ class Dense:
         if self._queries is None and not self.unavailable:
             embedder = self._rt.embedder(self._space)
             try:
-                self._chance = _chance(embedder)
-                self._queries = embedder.embed(self._texts)
+                self._chance = _chance(embedder, self._space.query_prefix, self._space.passage_prefix)
+                self._queries = embedder.embed([self._space.query_prefix + text for text in self._texts])
             except failures.OF_A_STORE as error:
                 self.unavailable.append(error.code)
 
     def embed_fresh(self, texts: Mapping[int, str]) -> None:
         """Embed memories, by seq, that the worker has not come to yet."""
         try:
-            vectors = self._rt.embedder(self._space).embed(list(texts.values()))
+            passages = [self._space.passage_prefix + text for text in texts.values()]
+            vectors = self._rt.embedder(self._space).embed(passages)
             self.fresh.update(zip(texts, (vector.tobytes() for vector in vectors), strict=True))
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
@@ -80,8 +81,11 @@ def _cosines(some: NDArray[np.int8], others: NDArray[np.int8]) -> NDArray[np.flo
 
 
 @lru_cache(maxsize=4)
-def _chance(embedder: Embedder) -> float:
+def _chance(embedder: Embedder, query_prefix: str, passage_prefix: str) -> float:
     """What to take off the cosines of a model that puts unrelated texts at 0.7, and not near 0."""
-    vectors = embedder.embed(_UNRELATED)
-    unrelated = float(_cosines(vectors, vectors)[np.triu_indices(len(vectors), 1)].mean())
+    vectors = {
+        each: embedder.embed([each + text for text in _UNRELATED]) for each in {query_prefix, passage_prefix}
+    }
+    cosines = _cosines(vectors[query_prefix], vectors[passage_prefix])
+    unrelated = float(cosines[np.triu_indices(len(_UNRELATED), 1)].mean())
     return min(unrelated, 0.9) if unrelated > 0.2 else 0.0

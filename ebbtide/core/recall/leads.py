@@ -21,7 +21,7 @@ MAX_UNINDEXED = 100
 MAX_DATED = 150
 
 _SURVEY = f"""
-SELECT id, model, url, collection,
+SELECT id, model, url, collection, query_prefix, passage_prefix,
     ARRAY(SELECT (SELECT seq FROM memory WHERE id = memory_id) FROM outbox
           WHERE scope_id = %(scope)s AND NOT set_aside ORDER BY id DESC LIMIT {MAX_UNINDEXED}) AS unindexed,
     ARRAY(SELECT mark FROM unnest((SELECT %(marks)s::bigint[])) mark WHERE (
@@ -49,7 +49,7 @@ def survey(view: View, names: Sequence[str]) -> Survey:
     if row is None:
         raise ConfigurationError("No embedder is set up yet. Run `ebbtide migrate`.")
     return Survey(
-        partition, Space(*row[:4]), row.unindexed, [marks[mark] for mark in row.marks], row.next_shelf == WARM
+        partition, Space(*row[:6]), row.unindexed, [marks[mark] for mark in row.marks], row.next_shelf == WARM
     )
 
 

@@ -1,0 +1,1 @@
+"""Recall in four languages, on a model-written and model-labelled set."""
