@@ -46,6 +46,11 @@ class Settings(BaseSettings):
 
     policy_file: Path | None = None
     ledger_file: Path | None = None
+    ledger_url: str | None = None
+    ledger_endpoint: str | None = None
+    ledger_region: str | None = None
+    ledger_access_key_id: str | None = None
+    ledger_secret_access_key: SecretStr | None = None
     signing_key_file: Path | None = None
     audit_retention_days: int = Field(default=90, ge=1, le=36_500)
     nightly_cron: str = "0 3 * * *"

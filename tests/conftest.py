@@ -86,3 +86,11 @@ def endpoint(model_server):
     """A mock of an OpenAI-compatible server."""
     model_server.reset()
     return model_server
+
+
+@pytest.fixture(scope="session")
+def object_storage(tmp_path_factory):
+    from tests.support.object_storage import running
+
+    with running(tmp_path_factory.mktemp("s3")) as server:
+        yield server

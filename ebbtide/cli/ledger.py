@@ -1,6 +1,7 @@
 """Commands for the erasure ledger."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
@@ -22,11 +23,30 @@ app = typer.Typer(
 def show_ledger(json: Json = False) -> None:
     """List the ledger's entries. It needs no database."""
     from ebbtide.settings import Settings
-    from ebbtide.stores.ledger import Ledger
+    from ebbtide.stores.ledger import open_ledger
 
-    ledger = Ledger.of(Settings.load())
-    entries = (entry for entry, _ in ledger.read() if entry) if ledger.head()[0] else iter(())
-    show_each(entries, _line, json, f"No entries in {ledger.path}.")
+    ledger = open_ledger(Settings.load())
+    show_each(ledger.entries(), _line, json, f"No entries in {ledger.place}.")
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(help="A ledger file.", show_default=False)], json: Json = False
+) -> None:
+    """Add a file's entries to the ledger, as when moving to a bucket. It can be run again, and needs no database."""
+    from ebbtide.settings import Settings
+    from ebbtide.stores.ledger import FileLedger, merging, open_ledger
+
+    source, target = FileLedger(file, "the path"), open_ledger(Settings.load())
+    if source.head()[0] is None:
+        raise NotFound(f"There is no ledger at {file}.")
+    found = merging.merge(source, target)
+    if json:
+        show_json({name: found[name] for name in ("added", "present", "unreadable")})
+    else:
+        added = counted(found["added"], "entry", "entries")
+        show(f"Added {added} to {target.place}, which had {found['present']:,} of the file's already.")
+    _note_unreadable(found["unreadable"])
 
 
 @app.command()
@@ -46,17 +66,22 @@ def replay(json: Json = False) -> None:
         show(f"Erased {counted(counts['erased'], 'item')} again, reopened {held}, and undid {undone}.")
         if counts["revoked"]:
             show(f"Revoked {counted(counts['revoked'], 'token')} again.")
-    if counts["unreadable"]:
+    _note_unreadable(counts["unreadable"])
+
+
+def _note_unreadable(count: int) -> None:
+    if count:
         note(
-            f"Skipped {counted(counts['unreadable'], 'unreadable line')}. A crash in mid-write leaves one, "
-            "and does no harm. Otherwise, replay a sound copy of the ledger."
+            f"Skipped {counted(count, 'unreadable line')}. In a file, a crash in mid-write leaves one, "
+            "and does no harm. Otherwise, `ebbtide ledger import` a sound copy of the ledger."
         )
 
 
 def _require(ledger: "Ledger") -> None:
     if ledger.head()[0] is None:
         raise NotFound(
-            f"There is no ledger at {ledger.path}. Set EBBTIDE_LEDGER_FILE to the workers' ledger."
+            f"There is no ledger at {ledger.place}. "
+            "Set EBBTIDE_LEDGER_FILE or EBBTIDE_LEDGER_URL to the workers' ledger."
         )
 
 

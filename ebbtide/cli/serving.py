@@ -33,7 +33,7 @@ def serve(
         raise InvalidInput("--allow-host takes one whole name, such as memory.example.com, and no URL.")
     with open_client() as client, process.listen(host, port) as listener:
         api = app.build(client, [host, *(allow_host or ())])
-        in_force = [each for each in tokens.listing(api.state.backend.runtime()) if not each.revoked_at]
+        in_force = [each for each in tokens.listing(api.state.backend.runtime()) if each.in_force]
         address, port = listener.getsockname()[:2]
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         show(f"Console: {url}/\nAPI:     {url}/v1, described at {url}/openapi.json")

@@ -1,4 +1,4 @@
-"""The HTTP server's tokens."""
+"""The tokens of the HTTP API and of MCP over HTTP."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ebbtide.cli.options import Json, open_runtime
+from ebbtide.cli.options import Json, open_runtime, parsed
 from ebbtide.cli.output import note, show, show_json, table, text
 from ebbtide.cli.views.words import counted, when
-from ebbtide.errors import ConfigurationError
+from ebbtide.errors import ConfigurationError, Unavailable
 
 if TYPE_CHECKING:
     from ebbtide.core.ops.tokens import Token
     from ebbtide.core.runtime import Runtime
 
-app = typer.Typer(help="Make, list and revoke tokens for `ebbtide serve`.", no_args_is_help=True)
+app = typer.Typer(help="Make, list and revoke tokens for the HTTP API and MCP.", no_args_is_help=True)
 
 
 @app.command()
@@ -35,13 +35,20 @@ def create(
         Literal["agent", "reviewer", "operator"],
         typer.Option(help="A reviewer may also decide and restore, and an operator also retract."),
     ] = "agent",
+    expires_in: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Refuse it after this long, as in 30d.")
+    ] = None,
+    rate_limit: Annotated[
+        int | None, typer.Option(metavar="N", help="At most this many requests a minute, over all servers.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
     from ebbtide.core.ops import tokens
 
+    lifetime = parsed("--expires-in", "PositiveDuration", expires_in)
     with _current() as rt:
-        token, secret = tokens.create(rt, name, role, scope)
+        token, secret = tokens.create(rt, name, role, scope, expires_in=lifetime, rate_limit=rate_limit)
     if json:
         show_json(asdict(token) | {"token": secret})
     else:
@@ -63,12 +70,11 @@ def list_tokens(json: Json = False) -> None:
     elif not found:
         note("There are no tokens. `ebbtide token create` makes one.")
     else:
-        rows = table("name", "role", "opens", "created", "revoked", "id")
+        rows = table("name", "role", "opens", "a minute", "created", "ends", "id")
         for each in found:
-            revoked = when(each.revoked_at) if each.revoked_at else ""
-            rows.add_row(
-                *map(text, (each.name, each.role, _reach(each), when(each.created_at), revoked, each.id))
-            )
+            rate = f"{each.rate_limit:,}" if each.rate_limit else ""
+            cells = each.name, each.role, _reach(each), rate, when(each.created_at), _end(each), each.id
+            rows.add_row(*map(text, cells))
         show(rows)
 
 
@@ -92,8 +98,8 @@ def _current() -> Iterator["Runtime"]:
 
     with open_runtime() as rt:
         rt.db.require_schema()
-        # A ledger that cannot be read must not stand in the way of a revocation. It stops every server.
-        with suppress(ConfigurationError):
+        # A ledger that cannot be read must not stand in the way of a revocation.
+        with suppress(ConfigurationError, Unavailable):
             ledger_replay.catch_up(rt)
         yield rt
 
@@ -103,3 +109,11 @@ def _reach(token: "Token") -> str:
         return "all scopes"
     counts = ((token.exact_scopes, "exact scope", "exact scopes"), (token.prefixes, "prefix", "prefixes"))
     return " and ".join(counted(*each) for each in counts if each[0])
+
+
+def _end(token: "Token") -> str:
+    if token.revoked_at and token.revoked_at != token.expires_at:
+        return f"revoked {when(token.revoked_at)}"
+    if token.expires_at:
+        return f"{'expired' if token.expired else 'expires'} {when(token.expires_at)}"
+    return ""

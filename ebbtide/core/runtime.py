@@ -12,7 +12,7 @@ from ebbtide.domain.extensions import Extensions
 from ebbtide.domain.policy import Policies
 from ebbtide.errors import ConfigurationError, InvalidInput
 from ebbtide.settings import Settings
-from ebbtide.stores.ledger import Ledger
+from ebbtide.stores.ledger import open_ledger
 from ebbtide.stores.postgres import Database
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Runtime:
         assert settings.postgres_url is not None
         self.db = Database(settings.postgres_url.get_secret_value(), settings.postgres_pool_size)
         self.extension_calls = ExtensionCalls(settings.extension_timeout_s)
-        self.ledger = Ledger.of(settings)
+        self.ledger = open_ledger(settings)
         self._embedders: dict[tuple[str, str | None], Embedder] = {}
 
     @cached_property

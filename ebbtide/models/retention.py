@@ -48,6 +48,6 @@ RETENTION: dict[str, Trimmed | Forever] = {
     "token": Forever("one row for each token that an operator made, which shows when it was revoked"),
     "token_scope": Forever("it lets a token read receipts, which stay; at most one row a retraction"),
     "space": Forever("one row a reindex, whose collection a late writer may make again"),
-    "ledger_mark": Forever("one row a ledger file"),
+    "ledger_mark": Forever("one row a ledger"),
     "installation": Forever("one row"),
 }

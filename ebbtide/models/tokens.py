@@ -1,4 +1,4 @@
-"""The HTTP server's bearer tokens."""
+"""The bearer tokens of the HTTP API and of MCP."""
 
 from datetime import datetime
 from uuid import UUID
@@ -26,6 +26,13 @@ class Token(Table, table=True):
     prefix_lengths: list[int] = kept(ARRAY(sa.Integer))
     created_at: datetime = kept(INSTANT)
     revoked_at: datetime | None = kept(INSTANT, null=True)
+    # These two never change, so every backup that has the token has them.
+    expires_at: datetime | None = kept(INSTANT, null=True)
+    rate_limit: int | None = kept(sa.Integer, null=True)
+    # When it will have its whole allowance again. Each request moves this on by its share of a minute.
+    rested_at: datetime | None = kept(INSTANT, null=True)
+    # The ledgers that are known to hold its revocation.
+    noted_in: list[UUID] | None = kept(ARRAY(sa.Uuid), null=True)
 
 
 class TokenScope(Table, table=True):

@@ -107,7 +107,7 @@ class _Guarded(APIRoute):
         role: Role = (self.openapi_extra or {})["x-role"]
 
         async def guarded(request: Request) -> Response:
-            grant = request.state.grant = await _authenticate(request)
+            grant = await admit(request.app.state.backend, request)
             if not grant.has_role(role):
                 raise Rejected(
                     403, "role-forbidden", f"This needs the role `{role}`, and the token has `{grant.role}`."
@@ -120,13 +120,21 @@ class _Guarded(APIRoute):
         return guarded
 
 
-async def _authenticate(request: Request) -> Grant:
-    backend: Backend = request.app.state.backend
+async def admit(backend: Backend, request: Request) -> Grant:
+    """What the request's token allows, once the request has been counted against its rate limit."""
     if (given := await _bearer(request)) is None:
         raise Rejected(
             401, "unauthorized", "Send `Authorization: Bearer TOKEN`, from `ebbtide token create`."
         )
-    grant = await run_in_threadpool(lambda: tokens.authenticate(backend.runtime(), given.credentials))
-    if grant is None:
-        raise Rejected(401, "unauthorized", "That token is unknown or revoked.")
-    return grant
+
+    def check() -> Grant:
+        rt = backend.runtime()
+        if (grant := tokens.authenticate(rt, given.credentials)) is None:
+            raise Rejected(401, "unauthorized", "That token is unknown, expired or revoked.")
+        request.state.grant = grant
+        if wait_s := tokens.spend(rt, grant):
+            message = f"This token's limit is {grant.rate_limit:,} a minute. Try again in {wait_s} s."
+            raise Rejected(429, "rate-limited", message, {"Retry-After": str(wait_s)})
+        return grant
+
+    return await run_in_threadpool(check)

@@ -21,9 +21,11 @@ class Problem(BaseModel):
 class Rejected(EbbtideError):
     """A refusal that is HTTP's own, and has no counterpart in the client."""
 
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(
+        self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(message)
-        self.status, self.code = status, code
+        self.status, self.code, self.headers = status, code, headers
 
 
 _STATUS = {InvalidInput: 422, NotFound: 404, Refused: 409, Unavailable: 503, ConfigurationError: 503}
@@ -33,7 +35,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": description}
     for status, description in {
         400: "The body is not JSON in UTF-8.",
-        401: "The token is missing, unknown or revoked.",
+        401: "The token is missing, unknown, expired or revoked.",
         403: "The token's role or scopes do not allow this.",
         404: "Nothing that this token may read has that id or key.",
         408: "The body took too long to arrive.",
@@ -41,7 +43,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
         413: "The body is too large or nested too deep.",
         415: "The body is not marked as application/json.",
         422: "An argument cannot be used as given. Nothing was written.",
-        429: "Too many requests are waiting for background work.",
+        429: "The token is over its rate limit, or too many requests wait for background work. See Retry-After.",
         500: "Background work failed, or the server has a fault.",
         503: "A service is not answering, or the installation needs an operator.",
     }.items()
@@ -52,9 +54,15 @@ def respond(status: int, code: str, message: str, headers: Mapping[str, str] | N
     return JSONResponse({"code": code, "message": message}, status, headers or _HEADERS.get(status))
 
 
-async def from_ebbtide(_: Request, error: EbbtideError) -> JSONResponse:
+def response_to(error: EbbtideError) -> JSONResponse:
+    if isinstance(error, Rejected):
+        return respond(error.status, error.code, str(error), error.headers)
     status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 500)
-    return respond(error.status if isinstance(error, Rejected) else status, error.code, str(error))
+    return respond(status, error.code, str(error))
+
+
+async def from_ebbtide(_: Request, error: EbbtideError) -> JSONResponse:
+    return response_to(error)
 
 
 async def from_router(_: Request, error: HTTPException) -> JSONResponse:

@@ -9,6 +9,7 @@ from ebbtide.core.retraction import holds
 from ebbtide.core.retraction.progress import SagaRow
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
+from ebbtide.errors import Unavailable
 from ebbtide.stores.ledger import Entry, Erasure, Held, Revoked, Undone
 
 _FORERUNNERS = """
@@ -19,6 +20,14 @@ WITH RECURSIVE line (id, earlier) AS (
         WHERE memory_id = line.earlier AND action = 'regenerated' AND detail ? 'from' OFFSET 0) e
     WHERE NOT EXISTS (SELECT FROM memory WHERE id = e.earlier AND erased_at IS NULL OFFSET 0))
 SELECT id, array_agg(earlier) AS forerunners FROM line WHERE earlier <> id GROUP BY id
+"""
+
+# Any restore changes one of these: a physical one or a failover starts a server, and a logical one makes
+# the database anew, or makes or truncates the table.
+_MARK_AND_RUN = """
+SELECT coalesce((SELECT position FROM ledger_mark WHERE ledger_id = %(id)s), 0),
+    concat_ws(' ', pg_postmaster_start_time(), pg_relation_filenode('ledger_mark'),
+              (SELECT oid FROM pg_database WHERE datname = current_database()))
 """
 
 
@@ -45,7 +54,7 @@ def note(rt: Runtime, saga: SagaRow) -> None:
 
 
 def applied(rt: Runtime, ledger_id: UUID) -> int:
-    """How many bytes of this ledger the database has seen."""
+    """The position up to which the database has seen this ledger."""
     with rt.db.connect() as sql:
         return sql.value("SELECT position FROM ledger_mark WHERE ledger_id = %(id)s", id=ledger_id) or 0
 
@@ -53,14 +62,35 @@ def applied(rt: Runtime, ledger_id: UUID) -> int:
 def catch_up(rt: Runtime, *, from_start: bool = False) -> Counter[str]:
     """Apply the entries that this database has not seen. Counts what changed, and unreadable lines.
 
-    Every client call and every activity starts here. With nothing new it costs a `stat` and a lookup.
+    Every client call and every activity starts here. With nothing new it costs a lookup, and for a file a `stat`.
     """
+    look = rt.ledger.last_look
+    if look is None or from_start:
+        return _apply(rt, from_start)
+    ledger_id, size = look.head
+    with rt.db.connect() as sql:
+        seen, run = sql.row(_MARK_AND_RUN, id=ledger_id)
+    # An entry tells of what the database did itself, so only a database that has gone back lacks any.
+    intact = run == look.database_run and seen >= size
+    if intact and not look.take_turn():
+        return Counter()
+    try:
+        counts = _apply(rt, False)
+    except Unavailable:
+        if intact:
+            return Counter()
+        raise
+    look.database_run = run
+    return counts
+
+
+def _apply(rt: Runtime, from_start: bool) -> Counter[str]:
     counts: Counter[str] = Counter()
     ledger_id, size = rt.ledger.head()
     if ledger_id is None:
         return counts
     seen = applied(rt, ledger_id)
-    if seen > size:  # Another process has applied a later entry, or the file was replaced by an older copy.
+    if seen > size:  # Another process has applied a later entry, or the ledger was replaced by an older copy.
         size = rt.ledger.head()[1]
     if seen == size and not from_start:
         return counts

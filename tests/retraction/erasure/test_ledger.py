@@ -8,7 +8,7 @@ from ebbtide.core.memories import states, tombstones
 from ebbtide.core.ops import tokens
 from ebbtide.core.retraction import ledger_replay
 from ebbtide.core.scopes import locked
-from ebbtide.stores.ledger import Erasure, Ledger
+from ebbtide.stores.ledger import Erasure, FileLedger
 from tests.support.installation import eventually
 
 
@@ -23,7 +23,7 @@ def entries(ledger, position=0):
 def test_a_write_torn_at_any_byte_loses_no_other_entry(tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     first, torn, later = erasure(), erasure(), erasure()
-    ledger = Ledger(tmp_path / "ledger")
+    ledger = FileLedger(tmp_path / "ledger")
     ledger.append(first)
     first_ends = ledger.head()[1]
     ledger.append(torn)
@@ -44,15 +44,15 @@ def test_concurrent_writers_make_one_ledger(tmp_path):
     written = [erasure() for _ in range(40)]
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda entry: Ledger(tmp_path / "new" / "ledger").append(entry), written))
+        list(pool.map(lambda entry: FileLedger(tmp_path / "new" / "ledger").append(entry), written))
 
-    found = [entry for entry, _ in Ledger(tmp_path / "new" / "ledger").read()]
+    found = [entry for entry, _ in FileLedger(tmp_path / "new" / "ledger").read()]
     assert sorted(found, key=str) == sorted(written, key=str)
 
 
 @pytest.mark.parametrize("content", ["a diary", "a diary\n", '{"format": 2, "ledger": "x"}\n'])
 def test_another_file_is_refused_and_left_as_it_is(tmp_path, content):
-    ledger = Ledger(tmp_path / "diary")
+    ledger = FileLedger(tmp_path / "diary")
     ledger.path.write_text(content)
 
     for use in (ledger.head, lambda: ledger.append(erasure())):
