@@ -20,7 +20,7 @@ class Bert:
             raise ValueError("only a plain BERT runs from safetensors, so export it to ONNX")
         self._layers, self._heads = shape["num_hidden_layers"], shape["num_attention_heads"]
         self._epsilon = shape["layer_norm_eps"]
-        file = safe_open(weights, "numpy")  # type: ignore[no-untyped-call]
+        file = safe_open(weights, "numpy")
         # Most of a multilingual model is word vectors. They stay in the mapped file, and few are ever read.
         self._words = file.get_slice(_WORDS)  # type: ignore[no-untyped-call]
         self._weights: dict[str, Floats] = {
