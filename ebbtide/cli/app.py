@@ -47,11 +47,11 @@ COMMANDS = {
     "Maintain and decide": {
         "maintain": "maintaining:maintain",
         "review": "maintaining:review",
-        "proposals": "governing:proposals",
-        "approve": "governing:approve",
-        "reject": "governing:reject",
-        "policy": "governing:policy",
-        "set-policy": "governing:set_policy",
+        "proposals": "approvals:proposals",
+        "approve": "approvals:approve",
+        "reject": "approvals:reject",
+        "policy": "approvals:policy",
+        "set-policy": "approvals:set_policy",
     },
     "Move in and out": {
         "import": "transferring:import_file",
