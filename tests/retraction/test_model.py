@@ -20,9 +20,8 @@ from hypothesis.stateful import (
 )
 
 import ebbtide
-from ebbtide.core import write_queue
-from ebbtide.core.index.outbox import Entry
-from ebbtide.core.retraction import erasing, progress, receipts
+from ebbtide.core.index import outbox
+from ebbtide.core.retraction import erasing, progress, receipts, regeneration
 from tests.retraction.reference import Node, Reference
 
 PAGE = 3
@@ -130,9 +129,9 @@ class Machine(RuleBasedStateMachine):
         for row in self.queued():
             name, known = str(row.memory_id), set(self.model.nodes)
             sources = self.model.sources_to_regenerate_from(name)
-            outcome = write_queue.attempt(self.rt, Entry(*row))
+            done = outbox.attempt(self.rt, outbox.Entry(*row), regeneration.regenerate)
             made = [each for each in self.memory.list() if each.id not in known]
-            assert (outcome == "postponed") == (sources is None)
+            assert done == (sources is not None)
             assert [each.sources for each in made] == ([sources] if sources else [])
             self.model.nodes.update({each.id: Node(sources, regenerable=True) for each in made})
             if sources is not None:
