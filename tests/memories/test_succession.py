@@ -164,3 +164,22 @@ def test_what_is_made_from_a_changed_source_is_stale_whichever_came_first(memory
     assert (memory.cache.get("zone"), memory.get(derived).stale) == (None, True)
     memory.reopen(root)
     assert (memory.cache.get("zone"), memory.get(derived).stale) == ("Lisbon time", False)
+
+
+def test_a_backdated_constraint_contests_the_current_version_past_a_closed_one(memory):
+    first, current = (memory.remember(text, key="limit") for text in ("Spends 80", "Spends 90"))
+
+    early = memory.remember("Never over 50", key="limit", kind="constraint", at=first.valid_from - HOUR)
+
+    assert [(each.memory_id, each.other_id) for each in memory.proposals()] == [(early.id, current.id)]
+
+
+def test_a_version_that_is_true_again_contests_the_constraint_again(memory):
+    rule = memory.remember("Never over 50", key="limit", kind="constraint")
+    rival, wrong = (
+        memory.remember(text, key="limit", kind="semantic") for text in ("Spends 80", "Spends 90")
+    )
+
+    memory.retract(wrong, reason="incorrect").wait(WAIT_S)
+
+    assert [(each.memory_id, each.other_id) for each in memory.proposals()] == [(rule.id, rival.id)]

@@ -95,6 +95,7 @@ def place_under_key(tx: View, new_id: UUID, key: str) -> None:
         _extend_run(tx, new, after)
     elif after:
         _succeed(tx, [new], after, "same-key")
+        _meet_open_versions(tx, [new_id])
 
 
 def supersede(
@@ -192,11 +193,32 @@ def reopen(tx: View, ids: Sequence[UUID], reason: str) -> None:
 def resume(tx: View, ids: Sequence[UUID], reason: str) -> None:
     """Reopen versions whose successor was incorrect, as far as no later version of their key ends them."""
     reopen(tx, ids, reason)
-    if keyed := [each for each in _load(tx, ids) if each.series is not None]:
-        last = max(keyed, key=_order)
-        key = tx.value("SELECT key FROM content WHERE scope_id = %(scope)s AND seq = %(seq)s", seq=last.seq)
-        if after := _beside(tx, last, key, later=True):
-            _succeed(tx, [each for each in keyed if each.series == last.series], after, "same-key")
+    for version in _load(tx, ids):
+        if version.series is None:
+            continue
+        key = tx.value(
+            "SELECT key FROM content WHERE scope_id = %(scope)s AND seq = %(seq)s", seq=version.seq
+        )
+        after = _beside(tx, version, key, later=True)
+        if after and after.id not in ids:
+            run = [each for each in _load(tx, ids) if each.series == version.series]
+            _succeed(tx, run, after, "same-key")
+    _meet_open_versions(tx, ids)
+
+
+def _meet_open_versions(tx: View, ids: Sequence[UUID]) -> None:
+    """Set those that are open out of turn against each other open version of their key.
+
+    Their neighbour in time may be closed, and a proposal needs two open sides.
+    """
+    for version in _load(tx, ids):
+        if version.series is None or version.valid_to is not None:
+            continue
+        rivals = [each for each in _alongside(tx, version) if each.digest != version.digest]
+        _succeed(tx, rivals, version, "same-key")
+        for later in sorted(rivals, key=_order):
+            if _order(later) > _order(version):
+                _succeed(tx, _load(tx, states.with_duplicates(tx, [version.id])), later, "same-key")
 
 
 def _beside(view: View, version: _Version, key: str, *, later: bool) -> _Version | None:
