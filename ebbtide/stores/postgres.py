@@ -1,4 +1,4 @@
-"""Postgres: a bounded pool, a small query helper, and driver errors stripped of content."""
+"""Postgres: a bounded pool, and a small query helper."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.rows import namedtuple_row
-from sqlalchemy import exc
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.pool import QueuePool
 
-from ebbtide.errors import ConfigurationError, EbbtideError, Unavailable
-from ebbtide.stores.postgres_deadline import WatchedConnection
+from ebbtide.errors import ConfigurationError
+from ebbtide.stores.postgres_errors import translated
+from ebbtide.stores.postgres_session import FOR_A_TRANSACTION, Session
 
 T = TypeVar("T")
 
@@ -21,25 +20,15 @@ SCHEMA_REVISION = max(
     each.name[:4] for each in Path(__file__).parents[1].glob("models/migrations/versions/*.py")
 )
 
-# Every query is written for an index. Plans that were cached while a table was empty would
-# otherwise scan it whole as it grows, until the next ANALYZE.
-_SESSION = """
-SET search_path = ebbtide; SET timezone = 'UTC'; SET jit = off; SET enable_seqscan = off;
-SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = '2min'
-"""
+# The first with the role pg_checkpoint, which a scrub asks about.
+OLDEST_POSTGRES = 15
 _POOL_WAIT_S = 30
-
-
-class DatabaseError(EbbtideError):
-    """Postgres refused a statement. Its own message can quote the row, so only the code is passed on."""
-
-    code = "database-error"
 
 
 class Sql:
     """A connection, in autocommit outside `transaction`. Parameters are named, as in `%(id)s`."""
 
-    def __init__(self, connection: psycopg.Connection[Any], **bound: Any) -> None:
+    def __init__(self, connection: Session, **bound: Any) -> None:
         self.connection = connection
         self._bound = bound
 
@@ -81,22 +70,27 @@ class Database:
             dialect=PGDialect_psycopg(dbapi=psycopg),  # type: ignore[no-untyped-call]
         )
 
-    def _open(self) -> psycopg.Connection[Any]:
-        connection = WatchedConnection.open(self._url)
-        connection.execute(_SESSION, prepare=False)
-        connection.row_factory = namedtuple_row
-        return connection
+    def _open(self) -> Session:
+        try:
+            return Session.open(self._url)
+        except psycopg.ProgrammingError:
+            raise ConfigurationError(
+                "EBBTIDE_POSTGRES_URL must look like postgresql://user:password@host:5432/database."
+            ) from None
 
     @contextmanager
     def connect(self) -> Iterator[Sql]:
         """Borrow a connection. Never borrow a second one meanwhile: a full pool would deadlock."""
-        with _translated():
+        with translated():
             borrowed = self._pool.connect()
             connection: Any = borrowed.driver_connection
             try:
                 yield Sql(connection)
+            except psycopg.errors.ReadOnlySqlTransaction:
+                borrowed.invalidate()  # After a failover, a new connection may reach the new primary.
+                raise
             finally:
-                if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                if borrowed.is_valid and not connection.idle:
                     borrowed.invalidate()  # The next borrower must not inherit a transaction.
                 borrowed.close()
 
@@ -107,19 +101,29 @@ class Database:
 
     @contextmanager
     def apart(self) -> Iterator[Sql]:
-        """A connection outside the pool, for long work whose settings and locks must end with it."""
-        with _translated(), self._open() as connection:
+        """A connection outside the pool, for long work."""
+        with translated(), self._open() as connection:
             yield Sql(connection)
+
+    @contextmanager
+    def try_lock(self, number: int) -> Iterator[bool]:
+        """Whether an advisory lock was free. If so, it is held meanwhile, on a connection of its own."""
+        with self.apart() as sql, sql.connection.transaction():
+            sql.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            # With no parameters: their portal would keep a snapshot open, which holds back every vacuum.
+            yield sql.connection.execute(f"SELECT pg_try_advisory_xact_lock({number:d})").fetchall()[0][0]
 
     def migrate(self) -> None:
         """Bring the schema to this release's revision."""
         from ebbtide.models import schema  # Alembic and SQLModel are slow to import.
 
         self._refuse_newer(self._revision())
-        with _translated(), self._open() as connection:
+        with translated(), self._open() as connection:
+            if (version := connection.info.server_version // 10_000) < OLDEST_POSTGRES:
+                raise ConfigurationError(f"Ebbtide needs Postgres {OLDEST_POSTGRES} or later, not {version}.")
             connection.autocommit = False
             connection.row_factory = psycopg.rows.tuple_row
-            schema.upgrade(connection)
+            schema.upgrade(connection, FOR_A_TRANSACTION)
 
     def require_schema(self) -> None:
         found = self._revision()
@@ -145,34 +149,3 @@ class Database:
 
     def close(self) -> None:
         self._pool.dispose()
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except exc.TimeoutError:
-        raise Unavailable(
-            "Postgres", "Every pooled connection is busy: raise EBBTIDE_POSTGRES_POOL_SIZE."
-        ) from None
-    except (psycopg.Error, exc.DBAPIError) as error:
-        cause = error.orig if isinstance(error, exc.DBAPIError) else error
-        raise _without_content(cause) from None
-
-
-def _without_content(error: BaseException | None) -> EbbtideError:
-    state = getattr(error, "sqlstate", None) or ""
-    # Class 54 (a limit was exceeded) is an OperationalError that no retry can cure.
-    if (isinstance(error, psycopg.OperationalError) and not state.startswith("54")) or state == "25P03":
-        if not state and any(hint in str(error) for hint in ("authentication failed", "does not exist")):
-            return Unavailable(
-                "Postgres", "It refused the user, password or database in EBBTIDE_POSTGRES_URL."
-            )
-        return Unavailable("Postgres")
-    # Class 42 is about the statement or a privilege, and values are never part of a statement.
-    detail = (
-        f" {error.diag.message_primary}" if isinstance(error, psycopg.Error) and state[:2] == "42" else ""
-    )
-    return DatabaseError(
-        f"Postgres refused a statement: {type(error).__name__} ({state or 'no code'}).{detail}"
-    )

@@ -1,12 +1,9 @@
 """The vector index: one code path, through qdrant-client, for a Qdrant server and the local service."""
 
-import re
 import ssl
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -15,19 +12,24 @@ from uuid import UUID
 import httpx
 from pydantic_core import to_json
 from qdrant_client import QdrantClient, models
-from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http import SyncApis
-from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
+from qdrant_client.http.exceptions import UnexpectedResponse
 
-from ebbtide.errors import ConfigurationError, EbbtideError, InvalidInput, NotFound, Unavailable
+from ebbtide.errors import ConfigurationError, Unavailable
+from ebbtide.stores.vector_errors import Unindexed, translated
 
 REQUEST_TIMEOUT_S = 20
+# Someone waits for a recall, and it can do without Qdrant.
+RECALL_TIMEOUT_S = 5
 # Far below a request's 32 MB at any usual width, and short enough not to hold up searches.
 POINTS_PER_REQUEST = 256
 IDS_PER_REQUEST = 2000
 MAX_SCRUB_REQUESTS = 10_000
-# Qdrant's own words for a missing collection. A proxy's 404 means only that Qdrant was not reached.
-_NO_COLLECTION = re.compile(rb'"error": ?"Not found: (the collection|Collection \S+) doesn\'t exist')
+_INDEXES: dict[str, Any] = {
+    "scope_id": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
+    "shelf": models.PayloadSchemaType.INTEGER,
+    "scope_shelf": models.PayloadSchemaType.KEYWORD,
+}
 
 Item = TypeVar("Item")
 
@@ -43,6 +45,7 @@ class Point:
 class VectorIndex:
     def __init__(self, client: QdrantClient) -> None:
         self._client = client
+        self._indexed: set[str] = set()
         try:
             self._rest: SyncApis[Any] | None = client.http
         except NotImplementedError:  # qdrant-client's in-process mode
@@ -61,6 +64,7 @@ class VectorIndex:
                 verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # unused, so spare loading the roots
             client = QdrantClient(
                 url=url,
+                port=443 if parts.scheme == "https" else 6333,  # where the URL has none
                 # As `api_key`, it draws a warning about plain HTTP, which on loopback is no risk.
                 api_key=None if local else api_key,
                 headers={"api-key": api_key} if local and api_key else None,
@@ -80,12 +84,7 @@ class VectorIndex:
         return cls(client)
 
     def ensure(self, collection: str, dimensions: int) -> None:
-        indexes: dict[str, Any] = {
-            "scope_id": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
-            "shelf": models.PayloadSchemaType.INTEGER,
-            "scope_shelf": models.PayloadSchemaType.KEYWORD,
-        }
-        with _translated_errors():
+        with translated():
             if not self._client.collection_exists(collection):
                 vectors = models.VectorParams(size=dimensions, distance=models.Distance.COSINE)
                 try:
@@ -93,20 +92,37 @@ class VectorIndex:
                 except UnexpectedResponse:
                     if not self._client.collection_exists(collection):  # else another worker won the race
                         raise
-            for name, schema in indexes.items():
+        self._make_indexes(collection)
+
+    def _make_indexes(self, collection: str) -> None:
+        with translated():
+            for name, schema in _INDEXES.items():
                 self._client.create_payload_index(collection, name, schema, wait=True)
+        self._indexed.add(collection)
+
+    def _filtering(self, collection: str, request: Callable[[], Item]) -> Item:
+        try:
+            with translated():
+                return request()
+        except Unindexed:
+            self._make_indexes(collection)
+        with translated():
+            return request()
 
     def drop(self, collection: str) -> None:
-        with _translated_errors():
+        with translated():
             self._client.delete_collection(collection)
 
     def upsert(self, collection: str, points: Sequence[Point]) -> None:
-        with _translated_errors():
+        # Whoever made the collection may have died before its indexes, and only strict mode would tell.
+        if collection not in self._indexed:
+            self._make_indexes(collection)
+        with translated():
             for batch in _batches(points, POINTS_PER_REQUEST):
                 self._client.upsert(collection, [_struct(point) for point in batch], wait=True)
 
     def delete(self, collection: str, ids: Sequence[UUID]) -> None:
-        with _translated_errors():
+        with translated():
             for batch in _batches(ids, IDS_PER_REQUEST):
                 selector = models.PointIdsList(points=[str(id_) for id_ in batch])
                 result = self._client.delete(collection, selector, wait=True)
@@ -117,7 +133,7 @@ class VectorIndex:
         self, collection: str, scope_id: UUID, vector: Sequence[int], *, shelves: Sequence[int], limit: int
     ) -> list[tuple[UUID, float]]:
         """The nearest points by cosine, best first. Exact, not approximate."""
-        return self.search_many(collection, scope_id, [vector], shelves=shelves, limit=limit)[0]
+        return self.search_many(collection, scope_id, [vector], shelves=shelves, limit=limit, patient=True)[0]
 
     def search_many(
         self,
@@ -127,6 +143,7 @@ class VectorIndex:
         *,
         shelves: Sequence[int],
         limit: int,
+        patient: bool = False,
     ) -> list[list[tuple[UUID, float]]]:
         if not shelves or limit < 1:
             return [[] for _ in vectors]
@@ -134,18 +151,21 @@ class VectorIndex:
         pairs = [_scope_shelf(scope_id, shelf) for shelf in shelves]
         where = {"must": [{"key": "scope_shelf", "match": {"any": pairs}}]}
         options = {"filter": where, "params": {"exact": True}, "limit": limit}
-        results: list[list[tuple[UUID, float]]] = []
-        with _translated_errors():
-            for batch in _batches(vectors, POINTS_PER_REQUEST):
-                for response in self._query(
-                    collection, [{"query": _floats(each), **options} for each in batch]
-                ):
-                    results.append([(UUID(hit["id"]), hit["score"]) for hit in response["points"]])
-        return results
+        timeout_s = REQUEST_TIMEOUT_S if patient else RECALL_TIMEOUT_S
+
+        def request() -> list[list[tuple[UUID, float]]]:
+            searches = [{"query": _floats(each), **options} for each in vectors]
+            return [
+                [(UUID(hit["id"]), hit["score"]) for hit in response["points"]]
+                for batch in _batches(searches, POINTS_PER_REQUEST)
+                for response in self._query(collection, batch, timeout_s)
+            ]
+
+        return self._filtering(collection, request)
 
     def shelves(self, collection: str, ids: Sequence[UUID]) -> dict[UUID, int]:
         """Which of `ids` exist, and on what shelf."""
-        with _translated_errors():
+        with translated():
             rows = [
                 _row(record)
                 for batch in _batches(ids, IDS_PER_REQUEST)
@@ -157,16 +177,16 @@ class VectorIndex:
         self, collection: str, scope_id: UUID | None, after: UUID | None, limit: int
     ) -> list[tuple[UUID, UUID, int]]:
         """(id, scope id, shelf) in id order, strictly after `after`."""
-        with _translated_errors():
-            # Qdrant's offset is inclusive, and the point it names may be gone.
-            records, _ = self._client.scroll(
-                collection, _in_scope(scope_id), limit=limit + 1, offset=str(after) if after else None
-            )
+        # Qdrant's offset is inclusive, and the point it names may be gone.
+        where, offset = _in_scope(scope_id), str(after) if after else None
+        records, _ = self._filtering(
+            collection, lambda: self._client.scroll(collection, where, limit=limit + 1, offset=offset)
+        )
         return [row for row in map(_row, records) if row[0] != after][:limit]
 
     def count(self, collection: str, scope_id: UUID | None = None) -> int:
-        with _translated_errors():
-            return self._client.count(collection, _in_scope(scope_id), exact=True).count
+        where = _in_scope(scope_id)
+        return self._filtering(collection, lambda: self._client.count(collection, where, exact=True)).count
 
     def scrub(self) -> bool:
         """Clear the local service's files of all that was deleted or overwritten before this call.
@@ -177,7 +197,7 @@ class VectorIndex:
         if self._rest is None:
             return False
         before_ns = None
-        with _translated_errors():
+        with translated():
             for _ in range(MAX_SCRUB_REQUESTS):
                 try:
                     progress = self._rest.client.request(
@@ -197,13 +217,13 @@ class VectorIndex:
         return False
 
     def ping(self) -> None:
-        with _translated_errors():
+        with translated():
             self._client.get_collections()
 
     def close(self) -> None:
         self._client.close()
 
-    def _query(self, collection: str, searches: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _query(self, collection: str, searches: list[dict[str, Any]], timeout_s: int) -> list[dict[str, Any]]:
         if self._rest is None:
             requests = [models.QueryRequest.model_validate(each) for each in searches]
             return [each.model_dump() for each in self._client.query_batch_points(collection, requests)]
@@ -215,7 +235,10 @@ class VectorIndex:
             path_params={"name": collection},
             content=to_json({"searches": searches}),
             headers={"Content-Type": "application/json"},
+            timeout=timeout_s,
         )
+        if len(response["result"]) != len(searches):
+            raise Unavailable("Qdrant", "It left a search unanswered.")
         return list(response["result"])
 
 
@@ -252,37 +275,3 @@ def _in_scope(scope_id: UUID | None) -> models.Filter | None:
         return None
     match = models.MatchValue(value=str(scope_id))
     return models.Filter(must=[models.FieldCondition(key="scope_id", match=match)])
-
-
-@contextmanager
-def _translated_errors() -> Iterator[None]:
-    """Qdrant's and pydantic's messages can quote a vector, so none is passed on."""
-    try:
-        yield
-    except (ResponseHandlingException, ResourceExhaustedResponse):
-        raise Unavailable("Qdrant") from None
-    except (AssertionError, JSONDecodeError, KeyError):  # A 200 that has no result in it.
-        raise _stranger() from None
-    except UnexpectedResponse as error:
-        if error.status_code == 404 and not _NO_COLLECTION.search(error.content):
-            raise _stranger() from None
-        raise _error_for(error.status_code or 500) from None
-    except ValueError as error:  # from the client's own checks, and its in-process mode
-        missing = str(error).startswith("Collection ") and "not found" in str(error)
-        raise _error_for(404 if missing else 400) from None
-
-
-def _stranger() -> Unavailable:
-    return Unavailable("Qdrant", "Something else answered at EBBTIDE_QDRANT_URL: check it, and any proxy.")
-
-
-def _error_for(status: int) -> EbbtideError:
-    if status == 404:
-        return NotFound("The vector collection does not exist. Start a worker, or run `ebbtide reindex`.")
-    if status in (401, 403):
-        return ConfigurationError("Qdrant refused the API key. Check EBBTIDE_QDRANT_API_KEY.")
-    if status in (400, 413, 422):
-        return InvalidInput(
-            "Qdrant refused the request. Check that the embedder's width is the collection's."
-        )
-    return Unavailable("Qdrant")

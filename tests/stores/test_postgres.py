@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from ebbtide.errors import Unavailable
+from ebbtide.errors import Absent, BadCredentials, ConfigurationError, RefusedItem, Unavailable
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
 from ebbtide.stores import postgres_deadline
@@ -101,6 +101,62 @@ def test_a_transaction_that_was_left_open_is_not_inherited(database):
         assert sql.value("SELECT to_regclass('public.abandoned')::text") is None
 
 
-def test_a_wrong_password_names_its_setting(url):
-    with pytest.raises(Unavailable, match="EBBTIDE_POSTGRES_URL"):
-        backend_of(Database(make_conninfo(url, password="wrong"), 1))
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        ({"password": "wrong"}, BadCredentials),
+        ({"user": "nobody"}, BadCredentials),
+        ({"dbname": "missing"}, Absent),
+        ({"sslmode": "require"}, Unavailable),
+    ],
+)
+def test_a_failure_to_connect_has_its_kind_and_names_its_setting(url, change, kind):
+    with pytest.raises(Unavailable, match="EBBTIDE_POSTGRES_URL") as caught:
+        backend_of(Database(make_conninfo(url, **change), 1))
+
+    assert type(caught.value) is kind
+
+
+def test_a_url_that_is_none_is_not_quoted():
+    with pytest.raises(ConfigurationError, match="EBBTIDE_POSTGRES_URL must look like") as caught:
+        backend_of(Database("hunter2", 1))
+
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_value_that_does_not_fit_is_refused_and_not_quoted(database):
+    with pytest.raises(RefusedItem) as caught, database.connect() as sql:
+        sql.value("SELECT %(word)s::text::int", word="marzipan")
+
+    assert (caught.value.code, "marzipan" in str(caught.value)) == ("postgres-refused-item", False)
+
+
+def test_a_server_that_has_become_read_only_is_an_outage_and_is_left(database):
+    with pytest.raises(Unavailable, match="primary"), database.connect() as sql:
+        sql.execute("SET default_transaction_read_only = on")
+        sql.execute("CREATE TABLE public.after_failover ()")
+
+    with database.connect() as sql:
+        assert sql.value("SHOW transaction_read_only") == "off"
+
+
+def test_a_direct_connection_prepares_its_statements(database):
+    with database.connect() as sql:
+        for _ in range(3):
+            sql.value("SELECT 7")
+        assert "SELECT 7" in sql.column("SELECT statement FROM pg_prepared_statements")
+
+
+def test_a_role_needs_only_its_schema_and_is_told_so(url):
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute("CREATE ROLE tenant LOGIN PASSWORD 'tenant'")
+        with closing(Database(make_conninfo(url, user="tenant", password="tenant"), 1)) as database:
+            with pytest.raises(ConfigurationError, match="CREATE SCHEMA ebbtide AUTHORIZATION"):
+                database.migrate()
+            admin.execute("CREATE SCHEMA ebbtide AUTHORIZATION tenant")
+
+            database.migrate()
+
+            database.require_schema()
+            with pytest.raises(BadCredentials, match="pg_authid"), database.connect() as sql:
+                sql.execute("SELECT FROM pg_authid")

@@ -8,9 +8,10 @@ from uuid import UUID, uuid4
 
 import numpy as np
 import pytest
-from qdrant_client import QdrantClient
+from qdrant_client import QdrantClient, models
+from qdrant_client.http.exceptions import UnexpectedResponse
 
-from ebbtide.errors import ConfigurationError, InvalidInput, NotFound, Unavailable
+from ebbtide.errors import BadCredentials, ConfigurationError, InvalidInput, NotFound, Unavailable
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
 from ebbtide.stores.vectors import Point, VectorIndex
@@ -172,8 +173,35 @@ def test_workers_can_ensure_one_collection_at_once(service):
     assert index.count("raced") == 0
 
 
+@pytest.mark.parametrize("use", ["search", "page", "count", "upsert"])
+def test_a_collection_left_without_its_indexes_gets_them_at_its_next_use(service, use):
+    index = VectorIndex.connect(service["qdrant_url"], service["qdrant_api_key"], None)
+    name, [point] = f"half-made-{use}", points(1)
+    index._client.create_collection(name, models.VectorParams(size=WIDTH, distance=models.Distance.COSINE))
+    where = models.Filter(must=[models.FieldCondition(key="scope_shelf", match=models.MatchValue(value="a"))])
+    with pytest.raises(UnexpectedResponse, match="Index required"):
+        index._client.count(name, where)
+
+    {
+        "search": lambda: index.search(name, ANN, point.vector, shelves=[0], limit=1),
+        "page": lambda: index.page(name, ANN, None, 1),
+        "count": lambda: index.count(name, ANN),
+        "upsert": lambda: index.upsert(name, [point]),
+    }[use]()
+
+    assert index._client.count(name, where).count == 0
+
+
+@pytest.mark.parametrize(
+    ("url", "port"),
+    [("https://127.0.0.1", 443), ("https://127.0.0.1:6333", 6333), ("http://127.0.0.1", 6333)],
+)
+def test_a_url_with_no_port_goes_to_the_usual_one(url, port):
+    assert VectorIndex.connect(url)._rest.client.host.endswith(f":{port}")
+
+
 def test_a_wrong_key_names_its_setting(service):
-    with pytest.raises(ConfigurationError, match="EBBTIDE_QDRANT_API_KEY"):
+    with pytest.raises(BadCredentials, match="EBBTIDE_QDRANT_API_KEY"):
         VectorIndex.connect(service["qdrant_url"], "wrong", None).ping()
 
 

@@ -18,6 +18,7 @@ _UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "
 class Dense:
     def __init__(self, rt: Runtime, scope_id: UUID, space: Space, texts: Sequence[str]) -> None:
         self.unavailable: list[str] = []
+        self.lacks_collection = False
         self._rt = rt
         self._scope_id = scope_id
         self._space = space
@@ -60,7 +61,8 @@ class Dense:
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
             return None
-        except NotFound:  # No worker has made the collection yet, or a reindex has just retired it.
+        except NotFound:
+            self.lacks_collection = True
             return None
         return [[memory_id for memory_id, _ in hits] for hits in found]
 

@@ -170,4 +170,8 @@ class _Search:
                 hits, constraints = winners.fetch(sql, self._request, reach, pool.candidates, order)
         if self._request.token_budget is not None:
             hits = prompt.within(self._request.token_budget, constraints, hits)
-        return Hits(hits, constraints=constraints, ranked=self._ranked, unavailable=self._dense.unavailable)
+        # Until a worker has embedded something, there is rightly no collection.
+        lost = ["qdrant-absent"] if self._dense.lacks_collection and any(pool.vectors) else []
+        return Hits(
+            hits, constraints=constraints, ranked=self._ranked, unavailable=self._dense.unavailable + lost
+        )

@@ -85,6 +85,12 @@ class Collection:
         finally:
             redo.unlink(missing_ok=True)
 
+    def require_indexes(self, filter_: edge.Filter | None) -> None:
+        """As Qdrant Cloud does by default."""
+        for condition in (filter_ and filter_.must) or ():
+            if (key := getattr(condition, "key", None)) not in self._indexes:
+                raise Refusal(400, f'Bad request: Index required but not found for "{key}".')
+
     def is_dirty(self, before_ns: int) -> bool:
         since_ns = self.shard.dirty_since_ns
         return since_ns is not None and since_ns <= before_ns

@@ -70,12 +70,16 @@ async def retrieve(catalog: Catalog, name: str, body: bytes) -> object:
 
 
 async def scroll(catalog: Catalog, name: str, body: bytes) -> object:
-    records, next_id = catalog.get(name).shard.engine.scroll(translate.scroll(body))
+    collection, request = catalog.get(name), translate.scroll(body)
+    collection.require_indexes(request.filter)
+    records, next_id = collection.shard.engine.scroll(request)
     return {"points": [_record(record) for record in records], "next_page_offset": next_id}
 
 
 async def count(catalog: Catalog, name: str, body: bytes) -> object:
-    return {"count": catalog.get(name).shard.engine.count(translate.count(body))}
+    collection, request = catalog.get(name), translate.count(body)
+    collection.require_indexes(request.filter)
+    return {"count": collection.shard.engine.count(request)}
 
 
 async def scrub(catalog: Catalog, _: str, body: bytes) -> object:
@@ -84,7 +88,9 @@ async def scrub(catalog: Catalog, _: str, body: bytes) -> object:
 
 
 def _search(collection: Collection, request: models.QueryRequest) -> object:
-    hits = collection.shard.engine.query(translate.query(request, collection.dimensions))
+    query = translate.query(request, collection.dimensions)
+    collection.require_indexes(query.filter)
+    hits = collection.shard.engine.query(query)
     describe = _record if request.with_payload or request.with_vector else lambda hit: {"id": hit.id}
     return {"points": [{**describe(hit), "version": hit.version, "score": hit.score} for hit in hits]}
 

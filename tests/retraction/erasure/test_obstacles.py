@@ -212,6 +212,24 @@ def test_recycled_wal_a_qdrant_server_and_a_persisting_valkey_are_out_of_reach(
         assert (scrubbed, note.startswith(cause)) == (False, True)
 
 
+def test_a_server_that_hides_its_wal_has_its_tables_rewritten_and_no_more_is_claimed(own, case):
+    case.retract()
+    own.run(
+        """ALTER FUNCTION pg_current_wal_insert_lsn RENAME TO put_away;
+           CREATE FUNCTION pg_catalog.pg_current_wal_insert_lsn() RETURNS pg_lsn LANGUAGE plpgsql AS
+           $$ BEGIN RAISE object_not_in_prerequisite_state; END $$"""
+    )
+    try:
+        report = own.client.scrub()
+    finally:
+        own.run(
+            "DROP FUNCTION pg_current_wal_insert_lsn; ALTER FUNCTION put_away RENAME TO pg_current_wal_insert_lsn"
+        )
+
+    assert (report.tables_rewritten, report.pending) == (3, 0)
+    assert (case.said(), case.places()) == ((False, wal.HIDDEN), {"pg_wal"})
+
+
 def restart_postgres(own):
     os.kill(own.stack.status()["postgres"].pid, signal.SIGINT)
     eventually(lambda: not own.stack.status()["postgres"].running)

@@ -5,6 +5,8 @@ and is deleted once no later scrub could do more for it.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ebbtide.core.retraction import receipts
@@ -15,8 +17,8 @@ from ebbtide.errors import Unavailable
 from ebbtide.stores.postgres import Sql
 
 _SCRUB_LOCK = 0xEBB2
-_TURN_POLLS = 600
-_TURN_POLL_S = 0.1
+_TURN_POLLS = 120
+_TURN_POLL_S = 0.5
 _PAGE = 1_000
 
 # Residue that was committed when this scrub began. Later rows belong to the next one.
@@ -30,15 +32,17 @@ def scrub(rt: Runtime) -> ScrubReport:
     with rt.db.connect() as sql:
         if not sql.value("SELECT true FROM residue LIMIT 1"):
             return ScrubReport({})
-    with rt.db.apart() as own:
-        _await_turn(own)
+    with _turn(rt), rt.db.apart() as own:
         key = receipts.signing_key(rt, own)
+        shows_wal = wal.is_shown(own)
+        if shows_wal:
+            wal.adopt_foreign_positions(own)
         began, oldest_xid = horizon.wait(own)
         sql = Sql(own.connection, began=began, horizon=oldest_xid)
         if not sql.value(f"SELECT true FROM residue WHERE {_OURS} LIMIT 1"):
             return ScrubReport({})
-        rewritten, obstacle = tables.rewrite(sql, oldest_xid)
-        log = wal.clear(sql, sql.value("SELECT max(wal_position) FROM residue"))
+        rewritten, obstacle = tables.rewrite(sql, oldest_xid, wal.POSITION if shows_wal else wal.UNKNOWN)
+        log = wal.clear(sql, sql.value("SELECT max(wal_position) FROM residue")) if shows_wal else wal.UNSEEN
         others = mirrors.scrub(rt)
 
         def outcomes(stage: Any) -> dict[str, Outcome]:
@@ -65,11 +69,14 @@ def scrub(rt: Runtime) -> ScrubReport:
     return ScrubReport(overall, rewritten, amended, pending)
 
 
-def _await_turn(sql: Sql) -> None:
+@contextmanager
+def _turn(rt: Runtime) -> Iterator[None]:
     # By polling: a statement that waited for the lock would hold back the running scrub's horizon.
     for _ in range(_TURN_POLLS):
-        if sql.value("SELECT pg_try_advisory_lock(%(lock)s)", lock=_SCRUB_LOCK):
-            return
+        with rt.db.try_lock(_SCRUB_LOCK) as ours:
+            if ours:
+                yield
+                return
         time.sleep(_TURN_POLL_S)
     raise Unavailable("Postgres", "Another scrub is at work in it. Try again when that has finished.")
 

@@ -33,9 +33,6 @@ def wait(sql: Sql) -> tuple[str, int]:
     sql.execute(
         "UPDATE residue SET xid = 0 WHERE xid >= pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
     )
-    sql.execute(
-        "UPDATE residue SET wal_position = 0 WHERE wal_position > pg_current_wal_insert_lsn() - '0/0'"
-    )
     began, newest = sql.row(
         "SELECT pg_current_snapshot()::text, coalesce(max(xid), 0) FROM residue WHERE wal_position IS NULL"
     )

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from functools import cache
 
-from psycopg.errors import DeadlockDetected, LockNotAvailable
+from psycopg.errors import DeadlockDetected, InsufficientPrivilege, LockNotAvailable
 
 from ebbtide.core.memories.tombstones import CONTENT_TABLES
 from ebbtide.core.retraction.scrubbing import horizon
@@ -25,9 +25,8 @@ _DUE = "wal_position IS NULL AND xid < %(horizon)s"
 _IN_PART = f"satisfies_hash_partition('content'::regclass, {PARTITIONS}, %(part)s::int, scope_id)"
 
 
-def rewrite(sql: Sql, oldest_xid: int) -> tuple[int, str]:
+def rewrite(sql: Sql, oldest_xid: int, wal_position: str) -> tuple[int, str]:
     """Move the residue below the horizon to its WAL stage. Gives a count of tables, and any obstacle."""
-    sql.execute(f"SET lock_timeout = {LOCK_TIMEOUT_MS}")
     obstacles: dict[str, str | None] = {}
     newest = sql.value(f"SELECT max(xid) FROM residue WHERE {_DUE}", horizon=oldest_xid)
 
@@ -51,12 +50,10 @@ def rewrite(sql: Sql, oldest_xid: int) -> tuple[int, str]:
         names += ["scope_name"] * due.names + ["proposal_note"] * due.notes
         if all(map(done, names)):
             sql.execute(
-                f"""UPDATE residue SET wal_position = (SELECT pg_current_wal_insert_lsn() - '0/0')
-                    WHERE {_DUE} AND {_IN_PART}""",
+                f"UPDATE residue SET wal_position = {wal_position} WHERE {_DUE} AND {_IN_PART}",
                 horizon=oldest_xid,
                 part=part,
             )
-    sql.execute("RESET lock_timeout")
     found = [each for each in obstacles.values() if each is not None]
     return len(obstacles) - len(found), found[0] if found else BUSY
 
@@ -68,7 +65,9 @@ def _rewrite_one(sql: Sql, table: str, newest_xid: int) -> str | None:
     before = sql.row(state, table=table)
     for _ in range(LOCK_ATTEMPTS):
         try:
-            sql.execute(f"VACUUM FULL {table}")
+            (_cluster if sql.connection.pooled else _vacuum)(sql, table)
+        except InsufficientPrivilege:
+            return NOT_OWNER
         except (LockNotAvailable, DeadlockDetected):
             _dislodge_autovacuum(sql, table)
             time.sleep(_PAUSE_S)
@@ -80,6 +79,26 @@ def _rewrite_one(sql: Sql, table: str, newest_xid: int) -> str | None:
             return NOT_OWNER
         return None if after.horizon > newest_xid else horizon.OLD_SNAPSHOT
     return BUSY
+
+
+def _vacuum(sql: Sql, table: str) -> None:
+    sql.execute(f"SET lock_timeout = {LOCK_TIMEOUT_MS}")
+    try:
+        sql.execute(f"VACUUM FULL {table}")
+    finally:
+        if not sql.connection.closed:
+            sql.execute("RESET lock_timeout")
+
+
+def _cluster(sql: Sql, table: str) -> None:
+    """The same rewrite, in the order of the key. It may run in a transaction, so the timeout ends with it."""
+    key = sql.value(
+        "SELECT indexrelid::regclass::text FROM pg_index WHERE indrelid = %(table)s::text::regclass AND indisprimary",
+        table=table,
+    )
+    with sql.connection.transaction():
+        sql.execute(f"SET LOCAL lock_timeout = {LOCK_TIMEOUT_MS}")
+        sql.execute(f"CLUSTER {table} USING {key}")
 
 
 def _dislodge_autovacuum(sql: Sql, table: str) -> None:

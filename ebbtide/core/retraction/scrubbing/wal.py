@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 
+from psycopg.errors import (
+    FeatureNotSupported,
+    InsufficientPrivilege,
+    ObjectNotInPrerequisiteState,
+    UndefinedFunction,
+)
+
 from ebbtide.domain.receipt import Outcome
 from ebbtide.stores.postgres import Sql
 
@@ -13,7 +20,12 @@ RETAINED = _BUT + "a replication slot, wal_keep_size or a backup keeps the old W
 UNPRIVILEGED = (
     _BUT + "the role may not clear the WAL: grant it pg_checkpoint, pg_monitor and EXECUTE on pg_switch_wal"
 )
+HIDDEN = _BUT + "the server does not let its WAL be looked at, as on Aurora, so the WAL is out of reach"
 _ALL = 2**63 - 1
+
+# SQL for how far the WAL has come, and for a position that no cleared WAL covers.
+POSITION = "(SELECT pg_current_wal_insert_lsn() - '0/0')"
+UNKNOWN = str(_ALL)
 
 _FACTS = """
 SELECT current_setting('archive_mode') <> 'off' AS archived,
@@ -43,6 +55,22 @@ class State:
 
     def outcome(self, position: int) -> Outcome:
         return Outcome(True, CLEARED) if position <= self.gone_upto else Outcome(False, self.obstacle)
+
+
+UNSEEN = State(HIDDEN, settled_upto=_ALL)
+
+
+def is_shown(sql: Sql) -> bool:
+    try:
+        sql.execute(f"SELECT {POSITION}")
+    except (FeatureNotSupported, InsufficientPrivilege, ObjectNotInPrerequisiteState, UndefinedFunction):
+        return False
+    return True
+
+
+def adopt_foreign_positions(sql: Sql) -> None:
+    """An unknown position, or one that a dump brought from another cluster, is at most the present one."""
+    sql.execute(f"UPDATE residue SET wal_position = {POSITION} WHERE wal_position > {POSITION}")
 
 
 def clear(sql: Sql, position: int | None) -> State:
