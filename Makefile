@@ -36,8 +36,13 @@ check-infra: .venv/infra-tools/bin/kustomize | $(BIN)/uv
 .venv/infra-tools/bin/kustomize: | $(BIN)/uv
 	micromamba create --quiet --yes --prefix $(CURDIR)/.venv/infra-tools --channel conda-forge docker-compose=5 kustomize=5
 
+# A scope's verbs in any order against a model, and then services killed under load. KILLS=0 leaves that out.
+SEED ?= 1
+OPERATIONS ?= 20000
+KILLS ?= 200
 chaos: .venv/.dev
-	$(BIN)/python -m tests.chaos
+	$(BIN)/python -m tests.stateful --seed $(SEED) --operations $(OPERATIONS)
+	$(if $(filter 0,$(KILLS)),,$(BIN)/python -m tests.chaos --seed $(SEED) --kills $(KILLS))
 
 # The peers pin other versions of shared libraries, so they get an environment of their own.
 bench: $(BIN)/uv
