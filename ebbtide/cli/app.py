@@ -62,6 +62,7 @@ COMMANDS = {
         "up": "stack:up",
         "down": "stack:down",
         "status": "status:status",
+        "doctor": "doctor:doctor",
         "requeue": "status:requeue",
         "worker": "stack:worker",
         "migrate": "stack:migrate",

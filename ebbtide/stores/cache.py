@@ -86,6 +86,16 @@ class ValueCache:
             answers = [_persists(node) for node in nodes]
         return _any(answers)
 
+    def version(self) -> str | None:
+        """None where it will not say."""
+        with self._client():
+            try:
+                server = self._named.info("server")
+            except valkey.ResponseError:
+                return None
+        names = (name for name in ("valkey", "redis") if f"{name}_version" in server)
+        return next((f"{name.title()} {server[f'{name}_version']}" for name in names), None)
+
     def ping(self) -> None:
         with self._client() as client:
             client.ping()

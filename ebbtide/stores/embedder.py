@@ -43,6 +43,11 @@ class EndpointEmbedder:
     def __init__(self, model: str, url: str, settings: Settings) -> None:
         self._endpoint = Endpoint(model, url, settings)
 
+    @property
+    def texts_per_request(self) -> int:
+        """As far as its refusals have shown."""
+        return self._endpoint.most_texts
+
     def embed(self, texts: Sequence[str]) -> NDArray[np.int8]:
         return quantise(self._endpoint.vectors([text[:MAX_CHARACTERS] for text in texts]))
 

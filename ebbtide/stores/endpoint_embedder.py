@@ -26,11 +26,11 @@ class Endpoint:
     def __init__(self, model: str, url: str, settings: Settings) -> None:
         self._model = model
         self._client = open_client(url, settings.embedder_api_key, REQUEST_TIMEOUT_S)
-        self._most_texts = REQUEST_TEXTS
+        self.most_texts = REQUEST_TEXTS
 
     def vectors(self, texts: Sequence[str]) -> Rows:
         rows: Rows = []
-        while some := texts[len(rows) : len(rows) + self._most_texts]:
+        while some := texts[len(rows) : len(rows) + self.most_texts]:
             reply = self._ask(some)
             if not isinstance(reply, Declined):
                 rows += reply
@@ -45,7 +45,7 @@ class Endpoint:
         if count > 1 and isinstance(reply := self._ask([_PLAIN_TEXT] * count), Declined):
             if not reply.about_the_request:
                 raise _SERVICE.failure(reply)
-            self._most_texts = min(self._most_texts, count // 2)
+            self.most_texts = min(self.most_texts, count // 2)
             return False
         return True
 

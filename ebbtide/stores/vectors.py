@@ -188,7 +188,7 @@ class VectorIndex:
         where = _in_scope(scope_id)
         return self._filtering(collection, lambda: self._client.count(collection, where, exact=True)).count
 
-    def scrub(self) -> bool:
+    def scrub(self, before_ns: int | None = None) -> bool:
         """Clear the local service's files of all that was deleted or overwritten before this call.
 
         False on a Qdrant server, whose files are out of reach. It copies each changed collection, so call
@@ -196,7 +196,6 @@ class VectorIndex:
         """
         if self._rest is None:
             return False
-        before_ns = None
         with translated():
             for _ in range(MAX_SCRUB_REQUESTS):
                 try:
@@ -215,6 +214,18 @@ class VectorIndex:
                     return True
                 before_ns = progress["before_ns"]
         return False
+
+    def can_scrub(self) -> bool:
+        """What `scrub` would answer. Nothing was deleted before the clock began, so this copies nothing."""
+        return self.scrub(before_ns=-1)
+
+    def version(self) -> str | None:
+        """None from the local service, or behind a proxy that hides it."""
+        with translated():
+            try:
+                return self._client.info().version
+            except UnexpectedResponse:
+                return None
 
     def ping(self) -> None:
         with translated():

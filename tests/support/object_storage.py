@@ -68,7 +68,11 @@ class ObjectStorage:
         with suppress(BotoCoreError, ClientError):
             with suppress(ClientError):
                 self.s3.create_bucket(Bucket=self.bucket)
-            return self.s3.put_object(Bucket=self.bucket, Key="ready", Body=b"ready")
+            # Its first writes wait for volumes to be made, and conditional ones for its locks too.
+            return all(
+                self.s3.put_object(Bucket=self.bucket, Key=uuid4().hex, Body=b"ready" * 20, IfNoneMatch="*")
+                for _ in range(3)
+            )
 
 
 @contextmanager

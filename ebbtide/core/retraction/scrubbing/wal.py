@@ -27,7 +27,7 @@ _ALL = 2**63 - 1
 POSITION = "(SELECT pg_current_wal_insert_lsn() - '0/0')"
 UNKNOWN = str(_ALL)
 
-_FACTS = """
+FACTS = """
 SELECT current_setting('archive_mode') <> 'off' AS archived,
        current_setting('wal_recycle')::bool AS recycled,
        has_function_privilege('pg_ls_waldir()', 'EXECUTE') AS may_list,
@@ -77,7 +77,7 @@ def clear(sql: Sql, position: int | None) -> State:
     """Try to rid the data folder of the WAL up to `position`."""
     if position is None:
         return State(RETAINED)
-    facts = sql.row(_FACTS)
+    facts = sql.row(FACTS)
     if facts.recycled:
         return State(ARCHIVED if facts.archived else RECYCLED, settled_upto=_ALL)
     if facts.may_clear and not (facts.may_list and sql.row(_SEGMENTS).oldest >= position):
