@@ -22,6 +22,8 @@ from ebbtide.settings import Settings
 
 # A worker's long poll lasts a minute, and Temporal lists it for five.
 _POLL_INTERVAL = timedelta(seconds=75)
+# A proxy's refusal comes with a page, which the SDK reports as a broken message.
+_PROXY_REFUSED = "response with status: 40[13]"
 _PAIR = "EBBTIDE_TEMPORAL_CERT_FILE and EBBTIDE_TEMPORAL_KEY_FILE"
 
 
@@ -77,7 +79,7 @@ def _from_connecting(message: str, secure: bool) -> EbbtideError:
     def says(pattern: str) -> bool:
         return re.search(pattern, message) is not None
 
-    if says("code: (Unauthenticated|PermissionDenied)"):
+    if says("code: (Unauthenticated|PermissionDenied)") or says(_PROXY_REFUSED):
         return _refused_credentials()
     if says(r"AlertReceived\((\w*Certificate\w*|UnknownCA|DecryptError|AccessDenied|HandshakeFailure)"):
         return BadCredentials("Temporal", f"It wants another client certificate. Check {_PAIR}.")
@@ -101,6 +103,8 @@ def _from_connecting(message: str, secure: bool) -> EbbtideError:
 def _from_status(error: RPCError) -> Unavailable:
     match error.status:
         case RPCStatusCode.UNAUTHENTICATED | RPCStatusCode.PERMISSION_DENIED:
+            return _refused_credentials()
+        case RPCStatusCode.INTERNAL if re.search(_PROXY_REFUSED, error.message):
             return _refused_credentials()
         case RPCStatusCode.NOT_FOUND if "amespace" in error.message:
             return Absent("Temporal", "It has no such namespace. Check EBBTIDE_TEMPORAL_NAMESPACE.")
