@@ -8,6 +8,7 @@ import typer
 # "name": "module:attribute", a function or a Typer of subcommands in this package.
 COMMANDS = {
     "Write": {
+        "observe": "observing:observe",
         "remember": "writing:remember",
         "update": "writing:update",
         "close": "writing:close",

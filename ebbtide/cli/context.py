@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _SHOWN_CHARACTERS = 200
 _REASONS = {
     "source-changed": "a source has changed",
+    "outdated": "a later statement replaces it",
     "contested": "contested by {other}",
     "review-due": "due for review",
     "same-meaning": "says what {other} says",

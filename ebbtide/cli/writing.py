@@ -18,7 +18,7 @@ from ebbtide.cli.options import (
 )
 from ebbtide.cli.output import note, show_one
 from ebbtide.cli.views.memories import card
-from ebbtide.domain.records import Kind, Memory, Outcome
+from ebbtide.domain.records import Kind, Memory, Outcome, Role
 
 At = Annotated[
     str | None, typer.Option(metavar="TIME", help="When, as in 2026-03-01T09:00:00Z. Default: now.")
@@ -49,6 +49,8 @@ def remember(
     environment: Annotated[str | None, typer.Option(help="Where a procedure is valid.")] = None,
     endorsed: Annotated[bool | None, typer.Option(help="Whether the user stands behind it.")] = None,
     detect: Annotated[bool, typer.Option(help="Look for a fact that it changes.")] = True,
+    role: Annotated[Role | None, typer.Option(help="Whether a user or an assistant said it.")] = None,
+    speaker: Annotated[str | None, typer.Option(help="The name of whoever said it.")] = None,
     json: Json = False,
 ) -> None:
     """Store a memory."""
@@ -71,6 +73,8 @@ def remember(
             environment=environment,
             endorsed=endorsed,
             detect=detect,
+            role=role,
+            speaker=speaker,
         )
     show_one(written, card, json)
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ebbtide.stores.embedder import Embedder
     from ebbtide.stores.language_model import LanguageModel
     from ebbtide.stores.tuned.detector import Detector
+    from ebbtide.stores.tuned.tagger import Tagger
     from ebbtide.stores.vectors import VectorIndex
 
 Clock = Callable[[], datetime]
@@ -77,6 +78,12 @@ class Runtime:
         from ebbtide.stores.tuned.detector import Detector
 
         return Detector(self.settings)
+
+    @cached_property
+    def tagger(self) -> "Tagger":
+        from ebbtide.stores.tuned.tagger import Tagger
+
+        return Tagger(self.settings)
 
     @cached_property
     def language_model(self) -> "LanguageModel | None":

@@ -10,7 +10,7 @@ import structlog
 
 from ebbtide.core import failures
 from ebbtide.core.extension_calls import on_a_thread
-from ebbtide.core.facts import detection
+from ebbtide.core.facts import detection, extraction
 from ebbtide.core.index import indexing, outbox
 from ebbtide.core.index.outbox import Entry
 from ebbtide.core.nightly import pressure
@@ -22,7 +22,7 @@ log = structlog.get_logger(__name__)
 # These run a model a row. Past this they yield, so that new writes get indexed.
 _SLOW_WORK_S = 2.0
 _SLOW_WORK = {
-    "extract": (detection.detect, "examined"),
+    "extract": (extraction.extract, "examined"),
     "detect": (detection.detect, "examined"),
     "regenerate": (regeneration.regenerate, "regenerated"),
 }

@@ -2,6 +2,10 @@
 
 import re
 
+# About what the default embedder reads of a text.
+LONG_CHARS = 1_000
+PASSAGE_CHARS = 600
+
 _BREAKS = [re.compile(each) for each in (r"(?<=[.!?])\s+|(?<=[。？！\n])", r"\s+")]
 _QUESTION = re.compile(r"[^.!?\n]*\?(?=[^.!?]*[.!]?\s*$)")
 _QUESTION_CHARS = 300

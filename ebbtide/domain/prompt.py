@@ -51,8 +51,14 @@ def _inert(text: str) -> str:
     return html.escape(" ".join(text.split()), quote=False)
 
 
+def _as_note(name: str) -> str:
+    return _inert(name).replace("]", ")").replace(";", ",")
+
+
 def _notes(memory: Memory) -> list[str]:
     notes = [memory.valid_from.date().isoformat()]
+    if memory.speaker:
+        notes.append(f"said by {_as_note(memory.speaker)}")
     if memory.valid_to:
         notes.append(f"true until {memory.valid_to.date().isoformat()}")
     if memory.kind == "preference":
@@ -60,8 +66,9 @@ def _notes(memory: Memory) -> list[str]:
     if memory.kind == "procedural" and memory.success_rate is not None:
         notes.append(f"worked {memory.helped} of {memory.helped + memory.misled} times")
     if memory.environment:
-        notes.append(f"in {_inert(memory.environment).replace(']', ')')}")
+        notes.append(f"in {_as_note(memory.environment)}")
     marks = {
+        "outdated": memory.outdated,
         "contested": memory.contested,
         "stale": memory.stale,
         "has misled before": memory.status == "suppressed",

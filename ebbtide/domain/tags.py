@@ -16,3 +16,5 @@ class Tag:
     """Words that say who it is about, if that is not the speaker."""
     uses_question: bool = False
     """Whether `which` or `who` was taken from the question before the turn."""
+    sureness: float = 1.0
+    """The probability of the attribute."""

@@ -31,9 +31,11 @@ _NUMBERS = {
 _LARGE_NUMBER = re.compile(
     r"(thir|four|for|fif|six|seven|eigh|nine|twen)(teen|ty)|hundred|thousand|[mb]illion"
 )
-_NEGATION = re.compile(
-    r"not|no|never|none|nothing|nobody|neither|cannot|without|\w+n['’]t|(dislike|hate|detest|loathe|avoid)[sd]?"
+_DENIAL = re.compile(
+    r"not|no|never|none|nothing|nobody|neither|cannot|without|\w+n['’]t|(do|does|did|is|ca)nt"
 )
+_NEGATION = re.compile(_DENIAL.pattern + r"|(dislike|hate|detest|loathe|avoid)[sd]?")
+_CLAUSE_END = re.compile(r"[.!?:;,](?:\s+|$)|\n|\s(?:but|and|so|because|[-–—])\s")
 _OPENER = re.compile(
     r"i|my|we|our|user|the|an?|it|its|this|that|there|in|on|at|for|to|by|when|if|as|all|every|each|no|never"
     r"|always|please|just|so|yes|yeah|well|oh|ok|do|don['’]t|really|honestly|definitely|basically|actually"
@@ -63,6 +65,21 @@ def same_particulars(one: str, other: str) -> bool:
         and _figures(one) == _figures(other)
         and _negations(first) == _negations(second)
     )
+
+
+def clauses(text: str) -> list[str]:
+    return _CLAUSE_END.split(text)
+
+
+def is_negative(text: str) -> bool:
+    """Whether it denies or dislikes something."""
+    return _negations(_words(text)) > 0
+
+
+def denies(text: str, words: str) -> bool:
+    """Whether a "not" or the like comes before the words, in each clause that has them."""
+    openings = text.split(words)[:-1]
+    return all(any(map(_DENIAL.fullmatch, _words(clauses(opening)[-1]))) for opening in openings)
 
 
 def _stem(word: str) -> str:

@@ -21,6 +21,7 @@ from ebbtide.server.routes import (
     caching,
     explaining,
     identity,
+    observing,
     operating,
     reading,
     retracting,
@@ -56,7 +57,17 @@ def build(client: Client, hosts: Iterable[str] = ()) -> FastAPI:
     app.exception_handler(EbbtideError)(problems.from_ebbtide)
     app.exception_handler(HTTPException)(problems.from_router)
     app.exception_handler(RequestValidationError)(problems.from_validation)
-    for group in (writing, reading, explaining, caching, reviewing, retracting, operating, identity):
+    for group in (
+        observing,
+        writing,
+        reading,
+        explaining,
+        caching,
+        reviewing,
+        retracting,
+        operating,
+        identity,
+    ):
         app.include_router(group.verb.router)
 
     @app.get("/healthz", tags=["Health"], operation_id="healthz")

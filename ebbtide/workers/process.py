@@ -52,8 +52,9 @@ def _warm_up(rt: Runtime) -> None:
         rt.embedder(space).embed(["ready"])
     if rt.policies.default.detect_changes:
         rt.detector.load()
+    rt.tagger.load()
     if rt.language_model:
-        log.info("the night sends episodes to a language model", model=rt.language_model.name)
+        log.info("turns and episodes go to a language model", model=rt.language_model.name)
 
 
 async def _poll(rt: Runtime, metrics: Metrics, polling: threading.Event) -> None:

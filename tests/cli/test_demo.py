@@ -8,11 +8,12 @@ def test_the_demo_shows_each_thing_that_it_claims(servers, tmp_path, capsys):
         client.scope("left-over").remember("From the run before", detect=False)
     with stage.staged(tmp_path, servers) as client:
         story.tell(client)
-        assert list(client.scopes()) == ["user:42"]
+        assert list(client.scopes()) == ["user:42", "user:7"]
         left = [each.text for each in client.scope("user:42").list()]
     told = capsys.readouterr().out
 
     assert re.search(r"closed +detector", told)
+    assert re.search(r"- \[.*user\] .*Lisbon.*\n- \[.*outdated\] .*Leeds", told)
     assert all(re.search(rf"{action} +\d", told) for action in ("summarized", "demoted", "deleted"))
     before, after = re.search(r"before, has savings.*\n.*confidence ([\d.]+) to ([\d.]+)", told).groups()
     assert float(after) < float(before)

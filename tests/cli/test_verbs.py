@@ -150,3 +150,13 @@ def test_update_rewords_and_a_constraints_successor_needs_no_kind(run):
 
     assert (new["text"], new["pinned"]) == ("Likes green tea", True)
     assert run.json("remember", "Spend up to 80", "--key", "budget")["kind"] == "constraint"
+
+
+def test_observe_takes_messages_as_json_and_shows_who_spoke(run):
+    messages = [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "name": "Mira", "content": "hello"},
+    ]
+    (turn,) = run.json("observe", "-", "--session", "s1", stdin=json.dumps(messages).encode())
+    assert (turn["speaker"], turn["session"]) == ("Mira", "s1")
+    assert "said by Mira" in run("list")

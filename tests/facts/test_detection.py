@@ -163,3 +163,25 @@ def test_a_memory_retracted_while_the_model_runs_closes_nothing(memory, shared, 
     detection.detect(shared.rt, row.scope_id, UUID(new.id))
     assert scored[0].replaces >= shared.rt.detector.thresholds.close
     assert memory.get(old.id).status == "active"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("Lives in New York", "Lives in San Francisco", "closed"),
+        ("User's girlfriend is Ines", "User is single", "closed"),
+        ("User is going to Peru in May", "User is going to Malta in May instead", "closed"),
+        ("300 day piano app streak, still can't play a scale", "she said 'ok' and hung up.", "active"),
+    ],
+)
+def test_fragments_and_changes_that_share_no_word_are_found_and_chatter_is_not(memory, old, new, status):
+    assert [each.status for each in say(memory, old, new)] == [status, "active"]
+
+
+def test_two_speakers_statements_never_collide(memory):
+    both = say(
+        memory,
+        {"text": "I live in Ghent", "speaker": "Mira"},
+        {"text": "I live in Turin", "speaker": "Tomas"},
+    )
+    assert [(each.status, each.contested) for each in both] == [("active", False)] * 2

@@ -8,6 +8,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "chat.py"
 def test_the_chat_loop_remembers_and_a_takeback_reaches_just_what_came_from_the_line(shared):
     lines = ["My dog is called Biscuit", "I keep my spare key under the blue pot", "/takeback"]
     lines += ["Where is the spare key?", "What is my dog called?"]
+    lines += ["I live in Leeds", "we've just moved to Ghent", "Where do I live?"]
 
     run = subprocess.run(
         [sys.executable, EXAMPLE, "chat-example"],
@@ -19,7 +20,10 @@ def test_the_chat_loop_remembers_and_a_takeback_reaches_just_what_came_from_the_
     )
 
     assert run.stdout.splitlines()[2:] == [
-        "Erased 2 memories.",
+        "Erased, with all that came from it.",
         "I don't know.",
         "You told me: My dog is called Biscuit",
+        "Noted.",
+        "Noted.",
+        "You told me: we've just moved to Ghent",
     ]

@@ -9,7 +9,7 @@ import pytest
 from ebbtide.integrations.mcp import build
 from tests.support.installation import WAIT_S, eventually
 
-DEFAULT_TOOLS = {"remember", "recall", "feedback", "why", "close", "forget"}
+DEFAULT_TOOLS = {"observe", "remember", "recall", "feedback", "why", "close", "forget"}
 
 
 def talk(server, conversation):

@@ -14,7 +14,10 @@ from tests.support.endpoint import Raw
 
 def episodes(*texts):
     at = datetime(2026, 3, 9, tzinfo=UTC)
-    return [SimpleNamespace(id=f"id-{n}", text=text, valid_from=at) for n, text in enumerate(texts, 1)]
+    return [
+        SimpleNamespace(id=f"id-{n}", text=text, speaker=None, valid_from=at)
+        for n, text in enumerate(texts, 1)
+    ]
 
 
 NOTES = episodes("I moved to Lisbon with 2 cats.", "Rowing is my favourite sport.", "我住在苏州")
@@ -109,3 +112,28 @@ def test_half_a_configuration_is_refused():
     assert open_language_model(Settings.load()) is None
     with pytest.raises(ConfigurationError, match="both"):
         open_language_model(Settings.load(llm_model="scripted"))
+
+
+@pytest.mark.parametrize(
+    ("claim", "evidence", "sound"),
+    [
+        ("The user is allergic to nuts.", "I am not allergic to nuts.", False),
+        ("The user is not allergic to nuts.", "I am allergic to nuts.", False),
+        ("The user is not allergic to nuts.", "I'm not allergic to nuts.", True),
+        ("The user lives in Ghent.", "I don't drive, but I live in Ghent.", True),
+    ],
+)
+def test_a_claim_may_neither_drop_nor_add_a_negation(claim, evidence, sound):
+    assert claims.borne_out(claim, evidence) is sound
+
+
+def test_reasoning_before_the_reply_and_a_list_left_out_lose_nothing():
+    reply = '<think>Is it {"facts": []}? No.</think>{"facts": [{"text": "Lives in Ghent.", "sources": [1]}]}'
+    kept = claims.believed(claims.EXTRACT, reply, episodes("I live in Ghent."))
+    assert ([each.text for each in kept["facts"]], kept["preferences"]) == (["Lives in Ghent."], [])
+
+
+def test_a_fact_also_descends_from_an_episode_that_it_took_a_word_from():
+    shown = episodes("I moved to Ghent.", "It is for the chemotherapy.", "Lunch was fine.")
+    claim = claims.Sentence("The user moved to Ghent for chemotherapy.", ["id-1"])
+    assert claims.drawn_from(claim, shown) == shown[:2]

@@ -67,7 +67,7 @@ def everything(memory):
     return " ".join(f"{hit.text} {hit.metadata}" for hit in memory.find("locker code", k=100))
 
 
-def test_it_summarizes_and_extracts_once_and_all_descends_from_all_that_it_saw(memory, model):
+def test_it_summarizes_and_extracts_once_and_a_fact_descends_from_its_own_episode(memory, model):
     ids = [each.id for each in tell(memory)]
     memory.maintain(dry_run=True)
     assert model.chats == []
@@ -76,7 +76,7 @@ def test_it_summarizes_and_extracts_once_and_all_descends_from_all_that_it_saw(m
     (summary,) = made_by(memory, SUMMARY).values()
     fact = made_by(memory, EXTRACTION)["The user lives in Lisbon."]
     assert summary.text.startswith("noted: I moved")
-    assert summary.sources == fact.sources == ids
+    assert (summary.sources, fact.sources) == (ids, ids[:1])
     assert fact.metadata == {"sentences": [{"text": fact.text, "sources": ids[:1]}], "model": "scripted"}
     assert (fact.kind, fact.endorsed, fact.confidence, fact.valid_from) == ("semantic", False, 0.6, NOON)
     assert not memory.maintain().changed

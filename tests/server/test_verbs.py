@@ -180,3 +180,16 @@ def test_scopes_are_listed_by_prefix_and_just_those_that_the_token_opens(served)
 
     assert listed() == ["b", "b1", "b2", "d"]
     assert listed(prefix=f"{stem}b") == ["b", "b1", "b2"]
+
+
+def test_observe_takes_messages_as_a_chat_api_gives_them(api):
+    call = {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]}
+    said = {
+        "role": "user",
+        "content": [{"type": "text", "text": "hello"}],
+        "id": 1,
+        "at": "2026-03-01T09:00:00Z",
+    }
+    (turn,) = api("observe", messages=[call, said], session="s1")["memories"]
+    assert (turn["text"], turn["role"], turn["valid_from"]) == ("hello", "user", said["at"])
+    assert api("observe", messages=[said], session="s1")["memories"][0]["id"] == turn["id"]

@@ -42,7 +42,7 @@ def bag_of_words(texts, width=96):
 
 
 class Endpoint(ThreadingHTTPServer):
-    """`embed(texts)` gives vectors. `summarize(notes)` and `extract(notes)` give the model's text or JSON."""
+    """`embed(texts)` gives vectors. `summarize(notes)`, `extract(notes)` and `tag(turn)` give the model's reply."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -53,6 +53,7 @@ class Endpoint(ThreadingHTTPServer):
         self.embedded, self.chats, self.keys = [], [], set()
         self.embed = bag_of_words
         self.summarize = lambda notes: {"sentences": [{"text": notes[0]["text"], "sources": [1]}]}
+        self.tag = lambda turn: {"facts": []}
         self.extract = lambda notes: {"facts": [], "preferences": []}
 
     def answer(self, request):
@@ -65,7 +66,7 @@ class Endpoint(ThreadingHTTPServer):
             return Raw(200, json.dumps({"data": data}))
         self.chats.append(request)
         wanted = request["response_format"]["json_schema"]["schema"]["required"]
-        script = self.summarize if "sentences" in wanted else self.extract
+        script = {"sentences": self.summarize, "preferences": self.extract, "facts": self.tag}[wanted[-1]]
         reply = script(json.loads(request["messages"][-1]["content"]))
         if isinstance(reply, Raw):
             return reply

@@ -39,6 +39,7 @@ def _share_models(rt):
     """Loading them takes seconds, so every runtime of a test run uses the same ones."""
     rt._embedders = _models["embedders"]
     rt.detector = _models.setdefault("detector", rt.detector)
+    rt.tagger = _models.setdefault("tagger", rt.tagger)
     return rt
 
 

@@ -76,6 +76,7 @@ def _load_models(rt: Runtime) -> None:
         space = spaces.in_use(sql)[0]
     rt.embedder(space).embed(["ready"])
     rt.detector.load()
+    rt.tagger.load()
 
 
 @contextmanager

@@ -10,6 +10,12 @@ from ebbtide.cli.output import show, table, text
 from ebbtide.cli.views import memories, nights, retractions
 from ebbtide.cli.views.words import counted
 
+CHAT = (
+    (200, "user", "any good running routes? I live in Leeds, near the canal"),
+    (200, "assistant", "The towpath out of Leeds is flat and quiet."),
+    (30, "user", "my sister keeps telling me to move to Porto lol"),
+    (2, "user", "boxes everywhere but we made it, first night in our Lisbon flat"),
+)
 QUESTION = "What kind of work would suit them?"
 REMARKS = (
     "I hate stable work",
@@ -29,16 +35,16 @@ class Cast:
 
 
 def tell(client: ebbtide.Client) -> None:
+    _changed_fact(client.scope("user:7"))
     memory = client.scope("user:42")
     cast = _conversation(memory)
-    _changed_fact(memory)
     _night(memory, cast)
     conclusion = _derivations(memory, cast)
     _retraction(memory, cast, conclusion)
 
 
 def _conversation(memory: ebbtide.Scope) -> Cast:
-    _chapter("1. A user talks to a career coach")
+    _chapter("2. Another user talks to a career coach")
     yesterday = (datetime.now(UTC) - timedelta(days=1)).replace(hour=12, minute=0)
     said, freelanced, *_ = memory.remember_many(
         {"text": words, "kind": "episodic", "session": "intake", "at": yesterday + timedelta(minutes=place)}
@@ -53,14 +59,21 @@ def _conversation(memory: ebbtide.Scope) -> Cast:
 
 
 def _changed_fact(memory: ebbtide.Scope) -> None:
-    _chapter("2. A fact changes", "No key and no LLM: the local detector notices it.")
-    old = memory.remember("I live in Leeds", at=datetime.now(UTC) - timedelta(days=400))
-    memory.remember("I've moved from Leeds to Lisbon")
+    _chapter("1. A fact changes in a chat", "No keys and no LLM: `observe` takes the messages as they are.")
+    now = datetime.now(UTC)
+    turns = memory.observe(
+        {"role": role, "content": words, "at": now - timedelta(days=days_ago)}
+        for days_ago, role, words in CHAT
+    )
     memory.settle()
-    show(*map(memories.entry, memory.history(old)))
-    _aside("why(the old fact)")
-    show(memories.events(memory.why(old)))
-    _recall(memory, "Where do they live?", k=1)
+    show(*(memories.entry(memory.get(each)) for each in turns))
+    _aside("The facts in them")
+    show(*map(memories.entry, facts := list(memory.list(kind="semantic"))))
+    for closed in (each for each in facts if each.status == "closed"):
+        _aside("why(the old fact)")
+        show(memories.events(memory.why(closed)))
+    _aside('recall("Where do I live?").as_prompt()')
+    show(*map(text, memory.recall("Where do I live?", k=2).as_prompt().splitlines()))
 
 
 def _night(memory: ebbtide.Scope, cast: Cast) -> None:

@@ -25,6 +25,7 @@ def flags(memory: Memory) -> list[str]:
         memory.status: memory.status != "active",
         memory.tier: memory.tier != "hot",
         "deleted": memory.deleted_at is not None,
+        "outdated": memory.outdated,
         "contested": memory.contested,
         "stale": memory.stale,
         "pinned": memory.pinned,
@@ -37,6 +38,8 @@ def entry(memory: Memory, lead: str = "") -> Text:
     """Its text, and under it what is needed to act on it."""
     window = day(memory.valid_from) + (f" to {day(memory.valid_to)}" if memory.valid_to else "")
     about = text(f"{memory.id}  {memory.kind}  {window}", "dim")
+    if memory.speaker:
+        about += text(f"  said by {' '.join(memory.speaker.split())}", "dim")
     raised = [text(f"  {flag}", "yellow") for flag in flags(memory)]
     indent = "\n" + " " * (len(lead) or 2)
     return Text.assemble((lead, "cyan"), _marked(memory.text, indent), indent, about, *raised)
@@ -75,6 +78,10 @@ def card(memory: Memory) -> RenderableType:
             "true from": memory.valid_from,
             "true until": memory.valid_to,
             "replaced by": memory.superseded_by,
+            "outdated by": memory.outdated_by,
+            "speaker": memory.speaker,
+            "subject": memory.subject,
+            "attribute": memory.attribute,
             "confidence": memory.confidence,
             "importance": memory.importance,
             "sources": stacked(memory.sources),

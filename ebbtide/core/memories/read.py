@@ -10,13 +10,16 @@ from ebbtide.core.memories import copies, outdating
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View, reading
 from ebbtide.domain.records import Memory
-from ebbtide.domain.strategies import EXCERPTS
+from ebbtide.domain.strategies import EXCERPTS, PASSAGE
 from ebbtide.errors import NotFound
 
 # Expiry is judged on read, so it holds while no worker runs.
 LIVE = "m.deleted_at IS NULL AND (m.expires_at IS NULL OR m.expires_at > %(now)s)"
 # A summary, the night's or an application's, retells its sources.
-IS_SUMMARY = "(m.strategy IS NOT NULL AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0))"
+IS_SUMMARY = f"""(m.strategy IS NOT NULL AND m.strategy <> '{PASSAGE}'
+    AND (m.kind = 'episodic' OR strpos(m.strategy, 'summar') > 0))"""
+FIRST_SOURCE_SEQ = """(
+    SELECT seq FROM memory WHERE id = (SELECT source_id FROM edge WHERE memory_id = m.id AND position = 1))"""
 IS_EXCERPT = f"coalesce(m.strategy IN {EXCERPTS!r}, false)"
 # A contest with a held memory shows once the hold is undone.
 CONTESTED = """(
@@ -104,7 +107,7 @@ def by_key(view: View, key: str) -> Memory:
 def listing(
     rt: Runtime, ref: ScopeRef, filters: dict[str, Any], after: UUID | None = None
 ) -> Iterator[Memory]:
-    """Every live memory that matches, in order of writing, a page at a time."""
+    """Every live memory that matches, in order of writing, a page at a time. Passages would repeat their turns."""
     tests = {
         "status": "m.status = %(status)s",
         "tier": "m.tier = %(tier)s",
@@ -115,7 +118,14 @@ def listing(
     given: dict[str, Any] = {
         name: Jsonb(value) if name == "where" else value for name, value in filters.items() if value
     }
-    condition = " AND ".join([LIVE, "m.seq > %(seq)s AND c.seq > %(seq)s", *(tests[name] for name in given)])
+    condition = " AND ".join(
+        [
+            LIVE,
+            f"m.strategy IS DISTINCT FROM '{PASSAGE}'",
+            "m.seq > %(seq)s AND c.seq > %(seq)s",
+            *(tests[name] for name in given),
+        ]
+    )
     seq = 0
     if after is not None:
         with reading(rt, ref) as view:

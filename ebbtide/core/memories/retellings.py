@@ -38,12 +38,21 @@ FROM memory m, LATERAL (
     WHERE quoted OR NOT quotes_any) s
 WHERE m.id = ANY(%(ids)s) AND {_RETELLS}
 """
+# A summary that quotes an outdated turn is outdated too.
+_INHERIT_MARKS = f"""
+INSERT INTO outdating (memory_id, fact_id, by_id) SELECT m.id, o.fact_id, o.by_id
+FROM memory m, LATERAL (SELECT *, bool_or(quoted) OVER () AS quotes_any FROM ({_SOURCES}) s) s
+JOIN outdating o ON o.memory_id = s.id
+WHERE m.id = ANY(%(ids)s) AND {IS_SUMMARY} AND (quoted OR NOT quotes_any) ON CONFLICT DO NOTHING
+"""
 _CHILDREN = """SELECT DISTINCT memory_id FROM edge WHERE source_id = ANY(%(ids)s)"""
 
 
 def begin(tx: View, new_ids: Sequence[UUID]) -> None:
     """Those of these new memories that retell others take on their state."""
     _align(tx, new_ids, "written", ())
+    if new_ids:
+        tx.execute(_INHERIT_MARKS, ids=list(new_ids))
 
 
 def follow(tx: View, changed: Sequence[UUID], reason: str, old_expiry: datetime | None = None) -> None:

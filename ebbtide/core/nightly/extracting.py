@@ -34,8 +34,10 @@ _WAITING = """FROM unread u WHERE u.scope_id = %(scope)s AND (
     FROM memory m WHERE m.scope_id = %(scope)s AND m.seq = u.seq)"""
 _DUE = f"{_WAITING} AND (u.tried_at IS NULL OR u.tried_at < %(now)s)"
 # What a fact would outlast is no input. Nor is the evidence of one that was taken back, or it would return.
+# A turn with a role gave its facts when it was written, and what an assistant says is no fact about anyone.
 _INPUTS = f"""
-m.seq = ANY(%(seqs)s::bigint[]) AND m.status = 'active' AND m.expires_at IS NULL AND {STAYING} AND NOT EXISTS (
+m.seq = ANY(%(seqs)s::bigint[]) AND c.role IS NULL AND c.text NOT ILIKE 'assistant:%%'
+AND m.status = 'active' AND m.expires_at IS NULL AND {STAYING} AND NOT EXISTS (
     SELECT FROM edge e JOIN memory fact ON fact.id = e.memory_id JOIN event ON event.memory_id = fact.id
     WHERE e.source_id = m.id AND event.action = 'extracted' AND event.detail -> 'cites' ? m.id::text
       AND (fact.deleted_at IS NOT NULL OR fact.status <> 'active'
@@ -141,8 +143,7 @@ def _publish(tx: View, kind: str, claim: Sentence, shown: list[Memory], model: s
     arguments: dict[str, Any] = {
         "text": claim.text,
         "kind": kind,
-        # It descends from all that the model was shown, whatever the model cites.
-        "sources": shown,
+        "sources": claims.drawn_from(claim, shown),
         "strategy": EXTRACTION,
         "at": max(each.valid_from for each in cited),
         "confidence": min(CONFIDENCE, max(each.confidence for each in cited)),

@@ -54,7 +54,7 @@ class _Search:
         words = self._question.terms
         self._words = dict(zip(keywords.hashed(view.id, words), words, strict=True))
         marks = [*terms.stems(survey.speakers), *map(terms.spoken_by, survey.speakers)]
-        marks += [terms.TELLS_WHEN] * self._question.asks_when
+        marks += [terms.BY_ASSISTANT] + [terms.TELLS_WHEN] * self._question.asks_when
         self._terms = self._words | dict(zip(keywords.hashed(view.id, marks), marks, strict=True))
         self._frequencies: dict[str, int] = {}
         self._total = 0
@@ -72,7 +72,14 @@ class _Search:
             yield self._view
 
     def gather(self, reach: Reach) -> Pool:
-        pool = Pool(self._survey, reach, self._terms)
+        pool = self._leads(reach)
+        if not self._plain and any(each.marks for each in pool.candidates):
+            with self._connected() as sql:
+                pool.add_successors(sql)
+        return pool
+
+    def _leads(self, reach: Reach) -> Pool:
+        pool = Pool(self._survey, reach, self._terms, about_past=self._question.about_past)
         k, policy, size = self._request.k, self._view.policy, self._view.last_seq
         self._total = min(size, policy.hot_cap) if reach.shelves == (HOT,) else size
         limit = min(10 + 3 * k, MAX_LEADS)
@@ -102,7 +109,10 @@ class _Search:
                 limit = min(limit * 4, MAX_LEADS)
                 pool.add(sql, leads.strongest(postings, self._total, limit))
             nearest = self._dense.nearest(reach.shelves, limit)
-        if nearest is None or len({each.group for each in pool.candidates if each.eligible}) < k:
+        if (
+            nearest is None
+            or len({each.group for each in pool.candidates if each.eligible and not each.part_of}) < k
+        ):
             with self._connected() as sql:
                 most = max(MAX_WITHOUT_QDRANT, k)
                 pool.add(sql, leads.admitted(sql, reach, most) + leads.strongest(postings, self._total, most))
@@ -135,7 +145,13 @@ class _Search:
             )
         ]
         self._ranked += 0 if contests else len(pool.candidates)
-        return slots.arrange(pool.candidates, rankings, contests or (), plain=self._plain)
+        return slots.arrange(
+            pool.candidates,
+            rankings,
+            contests or (),
+            plain=self._plain,
+            about_past=self._question.about_past or bool(self._request.as_of),
+        )
 
     def _embed_unindexed(self, pool: Pool) -> None:
         room = MAX_EMBEDDED_HERE - len(self._dense.fresh)

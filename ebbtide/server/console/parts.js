@@ -39,7 +39,7 @@ export function states(memory) {
     gone ? badge("forgotten", "warn") : badge(memory.tier),
     memory.status !== "active" && badge(memory.status, "muted"),
     memory.pinned && badge("pinned", "good"),
-    ["contested", "stale", "awaiting_approval"].map((flag) => memory[flag] && badge(flag, "warn")),
+    ["outdated", "contested", "stale", "awaiting_approval"].map((flag) => memory[flag] && badge(flag, "warn")),
   ];
 }
 

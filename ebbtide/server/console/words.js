@@ -9,6 +9,8 @@ const REASONS = {
   "same-key": "a newer version has the same key",
   "same-text": "it says the same as another memory",
   detector: "the change detector matched it with another claim",
+  "fact-closed": "a fact that it states was closed",
+  turn: "drawn from a turn",
   approved: "a proposal was approved",
   privacy: "retracted for privacy",
   secret: "retracted as a secret",

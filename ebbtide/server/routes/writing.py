@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from ebbtide.core.memories import withholding
 from ebbtide.domain.checks import Metadata, Share, StrategyName
-from ebbtide.domain.records import Kind, Memory, Outcome
+from ebbtide.domain.records import Kind, Memory, Outcome, Role
 from ebbtide.errors import Timeout
 from ebbtide.server.access import Caller, Verbs
 from ebbtide.server.fields import Body, Ids, InScope, Instant, Lifetime, Name, OneId, Text, Wait
@@ -35,6 +35,8 @@ class NewMemory(Body):
     environment: Name | None = None
     endorsed: bool | None = None
     detect: bool | None = None
+    role: Role | None = None
+    speaker: Name | None = None
 
 
 class Remember(NewMemory, InScope):

@@ -40,14 +40,15 @@ class Tagger(Model):
         tags = []
         for span in _values([word for word in words if not word.in_question], places):
             rows = slice(span[0].tokens.start, span[-1].tokens.stop)
-            attribute = _NAMES[attributes[rows].sum(0).argmax()]
+            shares = attributes[rows].mean(0)
+            attribute = _NAMES[shares.argmax()]
             edges = pointers[:, rows].mean(1)
             others = [word for word in words if word not in span]
             which = _pointed(others, edges[0], edges[1], needed=attribute in NEED_WHICH)
             who = _pointed(others, edges[2], edges[3], needed=False)
             mood = MOODS[moods[rows].sum(0).argmax()]
             asked = any(word.in_question for word in which + who)
-            tags.append(Tag(quote(span), attribute, mood, quote(which), quote(who), asked))
+            tags.append(Tag(quote(span), attribute, mood, quote(which), quote(who), asked, float(shares.max())))
         return tags
 
 

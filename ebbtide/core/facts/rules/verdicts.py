@@ -1,9 +1,11 @@
 """What a newer statement does to an older one, given the change detector's scores."""
 
+import math
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import TypeVar
 
+from ebbtide.core.facts.rules.claim import Claim
 from ebbtide.domain.detection import DUPLICATE_THRESHOLD, Score, Thresholds
 from ebbtide.domain.wording import same_particulars, same_text
 
@@ -15,6 +17,8 @@ MIN_SIMILARITY = 0.15
 MAX_SIMILARITY_GAP = 0.3
 # Or a near-literal repeat among the neighbours would hide the fact that has changed.
 ALWAYS_SCORED_SIMILARITY = 0.45
+# Lower than the closing threshold, since a wrong mark hides nothing.
+MARK, MARK_BY_TURN = 0.5, 0.9
 
 
 class Verdict(StrEnum):
@@ -31,6 +35,13 @@ def worth_scoring(neighbours: Iterable[tuple[T, float]]) -> list[T]:
         return []
     floor = min(max(MIN_SIMILARITY, nearest[0][1] - MAX_SIMILARITY_GAP), ALWAYS_SCORED_SIMILARITY)
     return [memory for memory, similarity in nearest if similarity >= floor]
+
+
+def for_chat(thresholds: Thresholds, new: Claim) -> Thresholds:
+    """Above `unsure`, the older fact is marked as outdated. A turn with no fact of its own closes nothing."""
+    if new.is_turn:
+        return Thresholds(close=math.inf, unsure=MARK_BY_TURN)
+    return Thresholds(thresholds.close, MARK)
 
 
 def decide(old: str, new: str, score: Score | None, thresholds: Thresholds) -> Verdict:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from ebbtide.core.nightly.rules.summaries import MAX_SENTENCES, Sentence
-from ebbtide.domain import terms
+from ebbtide.domain import replies, terms, wording
 from ebbtide.domain.records import Memory
 
 MAX_PROMPT_CHARS = 12_000
@@ -43,10 +43,10 @@ class Request:
 
     @property
     def schema(self) -> dict[str, Any]:
-        item = _object(
+        item = replies.schema(
             {"text": {"type": "string"}, "sources": {"type": "array", "items": {"type": "integer"}}}
         )
-        return _object({name: {"type": "array", "items": item} for name in self.limits})
+        return replies.schema({name: {"type": "array", "items": item} for name in self.limits})
 
 
 SUMMARIZE = Request(
@@ -81,11 +81,9 @@ def shown(episodes: Sequence[Memory]) -> str:
 
 def believed(request: Request, reply: str, episodes: Sequence[Memory]) -> dict[str, list[Sentence]] | None:
     """The claims that their sources bear out. None if the reply is malformed, or most of its claims fail."""
-    try:
-        lists = _REPLY.validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
-    except ValidationError:
-        return None
-    if not lists.keys() >= request.limits.keys():
+    lists = replies.parse(_REPLY, reply)
+    # Models leave out a list that is empty.
+    if lists is None or lists.keys().isdisjoint(request.limits):
         return None
     notes = [
         f"{text}\n{each.valid_from:%Y-%m-%d %B %A} {each.valid_from.day}"
@@ -95,7 +93,7 @@ def believed(request: Request, reply: str, episodes: Sequence[Memory]) -> dict[s
     said: set[str] = set()
     verdicts = []
     for name, most in request.limits.items():
-        for claim in lists[name][:most]:
+        for claim in lists.get(name, [])[:most]:
             text, numbers = " ".join(claim.text.split()), sorted(set(claim.sources))
             cited = [number - 1 for number in numbers if 1 <= number <= len(notes)]
             sound = len(cited) == len(numbers) and borne_out(text, "\n".join(notes[at] for at in cited))
@@ -107,7 +105,7 @@ def believed(request: Request, reply: str, episodes: Sequence[Memory]) -> dict[s
 
 
 def borne_out(claim: str, evidence: str) -> bool:
-    """Whether the evidence has the claim's names and figures, and half of its other words.
+    """Whether the evidence has the claim's names, figures and negation, and half of its other words.
 
     This catches invention and wrong citation. It cannot catch the right words in a wrong relation.
     """
@@ -121,7 +119,27 @@ def borne_out(claim: str, evidence: str) -> bool:
         and names <= set(_WORD.findall(terms.fold(evidence)))
         and set(_FIGURE.findall(claim)) <= set(_FIGURE.findall(evidence))
         and len(keywords.intersection(terms.keywords(evidence))) >= _MIN_SHARED_WORDS * len(keywords)
+        and _same_polarity(claim, keywords, evidence)
     )
+
+
+def drawn_from(claim: Sentence, shown: Sequence[Memory]) -> list[Memory]:
+    """The episodes that it cites, then any other that has a word of it which those lack."""
+    cited = [each for each in shown if each.id in claim.sources]
+    borrowed = set(terms.keywords(claim.text)).difference(
+        _SUBJECT, *(terms.keywords(each.text) for each in cited)
+    )
+    return cited + [each for each in shown if borrowed.intersection(terms.keywords(each.text))]
+
+
+def _same_polarity(claim: str, keywords: set[str], evidence: str) -> bool:
+    """Whether the claim neither adds a "not", nor drops one from the clause that it is closest to."""
+    if wording.is_negative(claim):
+        return wording.is_negative(evidence)
+    shared = {
+        clause: len(keywords.intersection(terms.keywords(clause))) for clause in wording.clauses(evidence)
+    }
+    return not all(wording.is_negative(clause) for clause in shared if shared[clause] == max(shared.values()))
 
 
 def _excerpts(episodes: Sequence[Memory]) -> list[str]:
@@ -132,13 +150,4 @@ def _excerpts(episodes: Sequence[Memory]) -> list[str]:
         if length > share:
             break
         room -= length
-    return [each.text[:share] for each in episodes]
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    return [(f"{each.speaker}: " if each.speaker else "") + each.text[:share] for each in episodes]

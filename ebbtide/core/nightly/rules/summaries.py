@@ -87,7 +87,8 @@ def _sentences(memories: Sequence[Memory]) -> Iterator[Sentence]:
     found: dict[str, Sentence] = {}
     for memory in sorted(memories, key=lambda each: each.valid_from):
         text = memory.text[:_CHARS_READ]
-        label = _LABEL.match(text) if terms.analyse(text[:60]).speaker else None
+        text = f"{memory.speaker}: {text}" if memory.speaker else text
+        label = _LABEL.match(text) if memory.speaker or terms.analyse(text[:60]).speaker else None
         prefix = label[0] if label else ""
         for piece in _BOUNDARY.split(text[len(prefix) :]):
             if not (piece := piece.strip()):

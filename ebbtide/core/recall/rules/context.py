@@ -47,6 +47,8 @@ def judge(
 
 
 def _stale(hit: Hit, challengers: Mapping[str, str], now: datetime) -> Iterator[Flag]:
+    if hit.outdated:
+        yield Flag("stale", "outdated", hit.outdated_by)
     if hit.stale:
         yield Flag("stale", "source-changed")
     if hit.id in challengers:

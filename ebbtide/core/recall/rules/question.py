@@ -7,9 +7,8 @@ from datetime import datetime
 import regex
 
 from ebbtide.core.recall.rules import dates
-from ebbtide.domain import english, terms
+from ebbtide.domain import english, pieces, terms
 
-MAX_CHARS = 2_000
 MAX_TERMS = 48
 MAX_PARTS = 3
 
@@ -18,6 +17,11 @@ _IDENTIFIER = regex.compile(r"(?!(?:19|20)\d\d(?:-\d\d){0,2}$|\d\d?(?:st|nd|rd|t
 _NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ASKS_WHEN = regex.compile(
     r"\W*(?:when|how long|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", regex.I
+)
+_ABOUT_PAST = regex.compile(
+    r"\b(?:used? to|before|previous(?:ly)?|former(?:ly)?|earlier|original(?:ly)?|initial(?:ly)?|at first|old|back then"
+    r"|(?:did|was|were) (?:I|we|my|our))\b",
+    regex.I,
 )
 _BREAK = regex.compile(
     r"[?？;]\s*(?:and |also,? )?|,? (?:and|plus)(?: also)? "
@@ -40,6 +44,8 @@ class Question:
     identifiers: frozenset[str]
     periods: list[dates.Period]
     asks_when: bool
+    about_past: bool
+    about_assistant: bool
     latin: bool
 
     @property
@@ -48,26 +54,40 @@ class Question:
 
 
 def possible_speakers(query: str) -> list[str]:
-    words = dict.fromkeys(terms.fold(match[1]) for match in _WORD.finditer(query[:MAX_CHARS]))
+    words = dict.fromkeys(terms.fold(match[1]) for match in _WORD.finditer(_ends(query)[0]))
     return [word for word in words if word not in english.FUNCTION_WORDS][:MAX_TERMS]
 
 
 def parse(query: str, speakers: Collection[str], now: datetime) -> Question:
     """`speakers` are the query's words that name someone who speaks in the scope."""
-    query = query.strip()[:MAX_CHARS]
+    query, opening = _ends(query)
     text = _in_first_person(query, speakers) if speakers else query
     if not _has_subject(text):
         text = query
     parts = [part for part in _BREAK.split(text) if _has_subject(part)]
-    clauses = [_clause(each) for each in [text, *(parts if 1 < len(parts) <= MAX_PARTS else ())]]
+    parts = [text, opening] if opening else parts if 1 < len(parts) <= MAX_PARTS else []
+    clauses = [_clause(each) for each in [text, *parts]]
     return Question(
         clauses=clauses,
         speakers=frozenset(speakers),
         identifiers=frozenset(filter(_IDENTIFIER.match, clauses[0].terms)),
         periods=dates.periods(query, now),
         asks_when=bool(_ASKS_WHEN.match(query)),
+        about_past=bool(_ABOUT_PAST.search(query)),
+        about_assistant=not english.SECOND_PERSON.isdisjoint(terms.words(query)) or "assistant" in speakers,
         latin=not _NOT_LATIN.search(query),
     )
+
+
+def _ends(query: str) -> tuple[str, str]:
+    """What to search for, and for a query too long to embed whole, how it opens.
+
+    People ask after what they paste, so such a query is searched by its closing question, or else its end.
+    """
+    query = query.strip()
+    if len(query) <= pieces.LONG_CHARS:
+        return query, ""
+    return pieces.closing_question(query) or query[-pieces.PASSAGE_CHARS :], query[: pieces.PASSAGE_CHARS]
 
 
 def _in_first_person(query: str, speakers: Collection[str]) -> str:

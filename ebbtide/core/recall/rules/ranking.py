@@ -29,6 +29,10 @@ LENT_TO_SESSION = 0.4
 # What is no turn of a conversation is its own context. Otherwise chat would outrank every fact.
 OWN_CONTEXT = 0.55
 
+# The share of its best fact's lead that a turn takes on.
+LENT_BY_FACT = 0.8
+
+ASSISTANT = 0.6
 OTHER_SPEAKER = 0.5
 NO_SPEAKER = 0.85
 TELLS_WHEN = 1.25
@@ -57,6 +61,10 @@ class Candidate(NamedTuple):
     information: float
     speaker: str | None
     asks: bool
+    part_of: int | None
+    """For a fact drawn from a turn, or a passage of one: the turn's seq."""
+    marks: Sequence[Sequence[int | None]]
+    """Why it is outdated: the seqs of a fact that it says, and of what replaces that, if anything."""
     terms: frozenset[str]
     """Those of its terms that the question is concerned with."""
 
@@ -69,6 +77,8 @@ class Ranking:
     strength: Column
     match: Column
     """How well the text alone answers, on a scale where RELEVANT is a fair answer."""
+    own: Column
+    """Similarity and keywords, before a turn takes on its facts' match."""
 
 
 def rarity(frequency: int, total: int) -> float:
@@ -79,6 +89,12 @@ def rarity(frequency: int, total: int) -> float:
 def scores(strength: Column) -> list[float]:
     """Strengths, in the same order, on a scale from 0 to 1."""
     return list((-np.expm1(-strength)).tolist())
+
+
+def owners(candidates: Sequence[Candidate]) -> NDArray[np.intp]:
+    """For each candidate, the row of the turn that it shares a slot with, or else its own."""
+    rows = {each.seq: row for row, each in enumerate(candidates) if each.eligible}
+    return np.array([rows.get(each.part_of or 0, row) for row, each in enumerate(candidates)], np.intp)
 
 
 class Ranker:
@@ -98,6 +114,7 @@ class Ranker:
         self._total = total
         self._now = now
         self._columns = dict(zip(Candidate._fields, zip(*candidates, strict=True), strict=True))
+        self._owners = owners(candidates)
         self._in_session = (self._column("thread") > 0) & (self._column("turn") > 0)
 
     def rank(self, clause: Clause, similarity: Column, *, plain: bool = False) -> Ranking:
@@ -112,14 +129,16 @@ class Ranker:
         parts = {"similarity": similarity, "keywords": keywords, "identifier": exact}
         match = similarity + 0.25 * coverage + exact
         if plain:
-            return Ranking(parts, own + exact, match)
-        parts["context"] = self._context((own - CHANCE_MATCH).clip(min=0))
+            return Ranking(parts, own + exact, match, own)
+        best = own.copy()
+        np.maximum.at(best, self._owners, own)
+        parts["facts"] = LENT_BY_FACT * (best - own)
+        parts["context"] = self._context((own + parts["facts"] - CHANCE_MATCH).clip(min=0))
         parts["date"] = DATE * dates.nearness(self._column("at"), self._question.periods)
         fit, standing = self._fit(), self._standing()
         weight = np.prod([*fit.values()], axis=0) * np.prod([*standing.values()], axis=0).clip(min=FLOOR)
-        return Ranking(
-            parts | fit | standing, (own + exact + parts["context"] + parts["date"]) * weight, match
-        )
+        strength = (own + parts["facts"] + exact + parts["context"] + parts["date"]) * weight
+        return Ranking(parts | fit | standing, strength, match, own)
 
     def _column(self, name: str) -> Column:
         return np.array(self._columns[name], np.float64)
@@ -178,6 +197,8 @@ class Ranker:
             said = np.max([self._has(terms.spoken_by(name)) for name in names], axis=0)
             unlabelled = np.array([each is None for each in self._columns["speaker"]])
             speaker = np.where(said + self._mentions(), 1, np.where(unlabelled, NO_SPEAKER, OTHER_SPEAKER))
+        if not self._question.about_assistant:
+            speaker = speaker * (1 - (1 - ASSISTANT) * self._has(terms.BY_ASSISTANT))
         tells = SMALL_TALK + (1 - SMALL_TALK) * np.sqrt(self._column("information"))
         return {
             "speaker": speaker,

@@ -6,13 +6,14 @@ from datetime import date
 
 import numpy as np
 
-from ebbtide.core.recall.rules import ranking
+from ebbtide.core.recall.rules import currency, ranking
+from ebbtide.core.recall.rules.currency import STEP
 from ebbtide.core.recall.rules.ranking import Candidate, Column, Ranking
 from ebbtide.domain.records import Memory
+from ebbtide.domain.strategies import EXCERPTS
 
 PLAUSIBLE = 0.3
 SUPPRESSED = 0.5
-_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -37,26 +38,34 @@ def arrange(
     contests: Iterable[tuple[int, int]] = (),
     *,
     plain: bool = False,
+    about_past: bool = False,
 ) -> Order:
     """`rankings` has the whole question first. `contests` are (older, newer) seqs, oldest first."""
     whole, *clauses = rankings
     eligible = np.array([each.eligible for each in candidates])
     sound = eligible & ~np.array([each.suppressed for each in candidates])
-    strength = whole.strength.copy()
-    parts = dict(whole.parts)
+    answered = all((each.match[sound] >= ranking.RELEVANT).any() for each in clauses or [whole])
+    owners = np.arange(len(candidates)) if plain else ranking.owners(candidates)
+    # A part that stands for its turn has the turn's score.
+    earned = whole.strength[owners]
+    strength = earned.copy()
+    parts = {name: column[owners] for name, column in whole.parts.items()}
     if not plain:
+        own = np.max([each.own for each in rankings], axis=0)
+        eligible = currency.shown(candidates, owners, own)
+        sound &= eligible
         for clause in clauses:
-            best = int(np.argmax(clause.strength * sound))
-            if sound[best] and clause.match[best] >= PLAUSIBLE:
-                strength[best] = max(strength[best], whole.strength[sound].max() - _STEP)
+            best = int(np.argmax(clause.strength[owners] * sound))
+            if sound[best] and clause.match[owners == owners[best]].max() >= PLAUSIBLE:
+                strength[best] = max(strength[best], earned[sound].max() - STEP)
+        currency.raise_successors(candidates, owners, eligible, own, strength, about_past=about_past)
         _raise_newer(candidates, strength, contests)
         _sink(strength, eligible & ~sound, sound & (whole.match >= PLAUSIBLE))
-        parts["moved"] = strength - whole.strength
+        parts["moved"] = strength - earned
     slots: dict[bytes | int, int] = {}
     for row in np.lexsort((np.array([-each.seq for each in candidates]), -strength)).tolist():
         if eligible[row]:
             slots.setdefault(row if plain else candidates[row].group, row)
-    answered = all((each.match[sound] >= ranking.RELEVANT).any() for each in clauses or [whole])
     return Order(list(slots.values()), strength, parts, answered)
 
 
@@ -68,13 +77,13 @@ def _raise_newer(
         if older in rows and newer in rows:
             group = candidates[rows[older]].group
             rival = max(strength[row] for row, each in enumerate(candidates) if each.group == group)
-            strength[rows[newer]] = max(strength[rows[newer]], rival + _STEP)
+            strength[rows[newer]] = max(strength[rows[newer]], rival + STEP)
 
 
 def _sink(strength: Column, suppressed: np.ndarray, alternatives: np.ndarray) -> None:
     if suppressed.any():
-        ceiling = strength[alternatives].min(initial=np.inf) - _STEP
-        strength[suppressed] *= np.clip(ceiling / max(strength[suppressed].max(), _STEP), 0, SUPPRESSED)
+        ceiling = strength[alternatives].min(initial=np.inf) - STEP
+        strength[suppressed] *= np.clip(ceiling / max(strength[suppressed].max(), STEP), 0, SUPPRESSED)
 
 
 def without_repeats(ranked: Sequence[tuple[Memory, bool]], k: int) -> list[Memory]:
@@ -86,13 +95,15 @@ def without_repeats(ranked: Sequence[tuple[Memory, bool]], k: int) -> list[Memor
     days: dict[tuple[str | None, ...], set[date | None]] = {}
     for memory, summary in ranked:
         wording = " ".join(memory.text.split()).rstrip(".!")
-        said = days.setdefault((wording[:1].lower() + wording[1:], memory.key, memory.environment), set())
+        same = wording[:1].lower() + wording[1:], memory.key, memory.environment, memory.speaker
+        said = days.setdefault(same, set())
         # The same words on another day are another episode.
         day = memory.valid_from.date() if memory.kind == "episodic" else None
         if not said or (day and said.isdisjoint([day, None])):
             said.add(day)
             distinct.append((memory, summary))
-    covered = set([memory.id for memory, summary in distinct if not summary][:k])
+    firsthand = [memory for memory, summary in distinct if not summary][:k]
+    covered = {memory.sources[0] if memory.strategy in EXCERPTS else memory.id for memory in firsthand}
     kept = []
     for memory, summary in distinct:
         if summary:

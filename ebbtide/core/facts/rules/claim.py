@@ -1,0 +1,49 @@
+"""A statement as change detection sees it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from ebbtide.core.facts.rules import statements
+from ebbtide.domain.strategies import FACT
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: UUID
+    seq: int
+    text: str
+    kind: str
+    key: str | None
+    strategy: str | None
+    valid_from: datetime
+    group: UUID
+    doubted: bool
+    outdated: bool
+    speaker: str | None
+    subject: str | None
+    attribute: str | None
+    value: str | None
+    said: str | None
+    """For a fact drawn from a turn, the turn's words around its value."""
+
+    @property
+    def order(self) -> tuple[datetime, int]:
+        return self.valid_from, self.seq
+
+    @property
+    def is_turn(self) -> bool:
+        return self.kind == "episodic"
+
+    @property
+    def from_chat(self) -> bool:
+        return self.is_turn or self.strategy == FACT
+
+    @property
+    def wording(self) -> str:
+        """What the detector reads."""
+        if self.is_turn:
+            return statements.quoted(self.text)
+        return (
+            statements.in_context(self.text, self.value, self.said) if self.value and self.said else self.text
+        )

@@ -1,0 +1,65 @@
+"""Giving the current answer: what stands for a turn and its facts, and where the outdated stands."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ebbtide.core.recall.rules.ranking import Candidate, Column
+
+OUTDATED = 0.8
+# In keywords. A turn this long is mostly about other things than its best part.
+LONG_TURN = 100
+# A part stands in for its turn only if it matches nearly as well.
+NEARLY = 0.75
+STEP = 1e-4
+
+
+def shown(candidates: Sequence[Candidate], owners: NDArray[np.intp], own: Column) -> NDArray[np.bool_]:
+    """Which may take a slot. Of a turn and its parts, that is the turn, unless a part answers better."""
+    rows = {each.seq: row for row, each in enumerate(candidates)}
+    allowed = np.array([each.eligible for each in candidates])
+    parts: dict[int, list[int]] = defaultdict(list)
+    for row, owner in enumerate(owners.tolist()):
+        if owner != row:
+            allowed[row] = False
+            parts[owner] += [row] * candidates[row].eligible
+    for row, found in parts.items():
+        turn = candidates[row]
+        # The fact about the dog is current, though its turn is outdated about the city.
+        ended = max((own[rows[fact]] for fact, _ in turn.marks if fact in rows), default=0)
+        sound = [part for part in found if not candidates[part].marks and own[part] > ended]
+        best = max(sound or found, key=own.__getitem__, default=None)
+        if best is None or own[best] < NEARLY * own[row]:
+            continue
+        if (turn.marks and sound) or not candidates[best].length / 4 < turn.length < LONG_TURN:
+            allowed[row], allowed[best] = False, True
+    return allowed
+
+
+def raise_successors(
+    candidates: Sequence[Candidate],
+    owners: NDArray[np.intp],
+    allowed: NDArray[np.bool_],
+    own: Column,
+    strength: Column,
+    *,
+    about_past: bool,
+) -> None:
+    """What is outdated hands its place to what replaces it, and stands below."""
+    rows = {each.seq: row for row, each in enumerate(candidates)}
+    following = {fact: successor for each in candidates for fact, successor in each.marks}
+    before = strength.copy()
+    outdated = [row for row, each in enumerate(candidates) if each.marks and allowed[row]]
+    strength[outdated] *= 1 if about_past else OUTDATED
+    for row in outdated:
+        facts = [fact for fact, _ in candidates[row].marks]
+        latest = max(facts, key=lambda fact: own[rows[fact]] if fact in rows else 0)
+        seen = set()
+        while following.get(latest) in rows and latest not in seen:
+            seen.add(latest)
+            latest = following[latest]
+        if seen and latest:
+            slot = owners == owners[rows[latest]]
+            strength[slot] = np.maximum(strength[slot], before[row] + STEP)
