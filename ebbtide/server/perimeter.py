@@ -71,9 +71,7 @@ class Perimeter:
         host = host_name(headers.get("host", ""))
         # DNS rebinding needs a name, so an address is always safe to answer to.
         if host not in self._hosts and not _is_address(host):
-            message = (
-                "This server does not answer to that name. Add it with `ebbtide serve --allow-host NAME`."
-            )
+            message = "This server does not answer to that name. Start it with `--allow-host NAME`."
             return respond(421, "unknown-host", message)
         if scope["method"] not in ("GET", "HEAD") and _is_cross_site(headers):
             return respond(403, "cross-site", "Pages of other sites may not call this server.")

@@ -4,7 +4,7 @@ import os
 import socket
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from ebbtide.errors import ConfigurationError
 
@@ -23,7 +23,7 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def server(app: FastAPI) -> uvicorn.Server:
+def server(app: ASGIApp, *, lifespan: bool = False) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -31,7 +31,7 @@ def server(app: FastAPI) -> uvicorn.Server:
         server_header=False,
         proxy_headers=False,
         ws="none",
-        lifespan="off",
+        lifespan="on" if lifespan else "off",
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=_DRAIN_PATIENCE_S,
     )

@@ -34,7 +34,7 @@ def checked(site, *parts, **settings):
     """Postgres's checks and those of `parts`, by name."""
     exam = Examination()
     with closing(Runtime(Settings.load(**site.options | settings))) as rt:
-        rt.detector = site.rt.detector
+        rt.detector, rt.tagger = site.rt.detector, site.rt.tagger
         for part in (postgres, *parts):
             part.examine(exam, rt)
     return {f"{each.service} {each.check}": each for each in exam.findings}

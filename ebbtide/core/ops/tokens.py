@@ -1,5 +1,6 @@
 """Bearer tokens: making, revoking and checking them. Neither a token nor its scopes' names are stored."""
 
+import base64
 import hashlib
 import hmac
 import math
@@ -73,6 +74,12 @@ class Grant:
     def all_scopes(self) -> bool:
         return 0 in self.prefix_lengths
 
+    @property
+    def named_scope(self) -> str | None:
+        """A token for exactly one scope ends in that scope's name, since no table may keep it."""
+        encoded = self.secret.partition(".")[2]
+        return base64.urlsafe_b64decode(encoded + "==").decode() if encoded else None
+
     def has_role(self, role: Role) -> bool:
         return get_args(Role).index(self.role) >= get_args(Role).index(role)
 
@@ -101,6 +108,8 @@ def create(
     if rate_limit is not None and not 1 <= rate_limit <= MAX_RATE_LIMIT:
         raise InvalidInput(f"A rate limit is from 1 to {MAX_RATE_LIMIT:,} requests a minute.")
     secret = "ebt_" + secrets.token_urlsafe(32)
+    if len(patterns) == 1 and not (only := min(patterns)).endswith("*"):
+        secret += "." + base64.urlsafe_b64encode(only.encode()).decode().rstrip("=")
     with rt.db.connect() as sql:
         sql.execute(  # An expired token gives up its name to its successor.
             """UPDATE token SET revoked_at = expires_at

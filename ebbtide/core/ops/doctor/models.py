@@ -37,6 +37,7 @@ def examine(exam: Examination, rt: Runtime) -> int | None:
     exam.run("embedder", "width", width)
     exam.run("embedder", "batches", lambda: _batches(rt.embedder(space)), needs="embedder width")
     exam.run("detector", "model", partial(_detector, rt))
+    exam.run("tagger", "model", partial(_tagger, rt))
     exam.run("language model", "reply", partial(_language_model, rt))
     return widths[0] if widths else None
 
@@ -83,16 +84,19 @@ def _detector(rt: Runtime) -> Verdict:
     return ok(f"Version {rt.detector.version} loads and runs.")
 
 
+def _tagger(rt: Runtime) -> Verdict:
+    rt.tagger.tag(_TEXT)
+    return ok(f"Version {rt.tagger.version} loads and runs.")
+
+
 def _language_model(rt: Runtime) -> Verdict:
     from ebbtide.stores.language_model import UnusableReply
 
     if (model := rt.language_model) is None:
         return skipped("None is set, and none is needed.")
     blank: dict[str, Any] = dict.fromkeys(each.name for each in fields(Memory))
-    request, notes = (
-        claims.SUMMARIZE,
-        [Memory(**blank | {"id": "1", "text": _TEXT, "valid_from": rt.clock()})],
-    )
+    blank.update(id="1", text=_TEXT, valid_from=rt.clock())
+    request, notes = claims.SUMMARIZE, [Memory(**blank)]
     advice = (
         "Choose an EBBTIDE_LLM_MODEL that follows a JSON schema. Until then, summaries quote their sources."
     )
