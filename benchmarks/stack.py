@@ -1,9 +1,5 @@
 """A temporary local stack for a benchmark."""
 
-import json
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,9 +18,7 @@ def local_stack() -> Iterator[tuple[ebbtide.Client, psutil.Process]]:
         stack = Stack(Settings.load(home=home))
         try:
             stack.up()
-            command = [sys.executable, "-m", "ebbtide", "status", "--json"]
-            status = json.loads(subprocess.check_output(command, env=os.environ | {"EBBTIDE_HOME": home}))
             with ebbtide.Client(home=home, **stack.connection() or {}) as client:
-                yield client, psutil.Process(status["services"]["worker"]["pid"])
+                yield client, psutil.Process(stack.status()["worker"].pid)
         finally:
             stack.down()

@@ -15,15 +15,16 @@ from ebbtide.stores import tuned
 from ebbtide.stores.embedder import open_embedder
 from ebbtide.stores.tuned.base import WORDS, base_file
 from ebbtide.stores.tuned.detector import Detector
+from ebbtide.stores.tuned.probe import EMBEDDER
 from ebbtide.stores.tuned.tokens import Vocabulary
-from training import chats, detector, memora, pairs, tagger
+from training import chats, detector, memora, pairs, probe, tagger
 from training.calibrate import calibrate, meetings
 from training.chat_pairs import ChatPairs
 from training.export import export, write_card
 from training.fit import Trainer
 
 SEED = 0
-STEPS = ("tagger", "detector", "thresholds")
+STEPS = ("tagger", "probe", "detector", "thresholds")
 
 
 def main() -> None:
@@ -51,6 +52,8 @@ def main() -> None:
         tagger.train(tagging, labelled, memora.chatter(statements), rng)
         export(encoder, tagging.adapter, tagger.Tagging.logits, folder)
         write_card(folder, "tagger")
+    if "probe" in arguments.steps:
+        probe.train(labelled, open_embedder(EMBEDDER, None, settings), arguments.out / "tagger_model")
 
     folder = arguments.out / "detector_model"
     if "detector" in arguments.steps:

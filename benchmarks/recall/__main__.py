@@ -3,8 +3,8 @@
 import argparse
 import json
 import sys
-import tempfile
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -12,12 +12,18 @@ from typing import Any
 import ebbtide
 from benchmarks.recall import baselines
 from benchmarks.recall.data import DEV, Rows, conversations
-from ebbtide.local.stack import Stack
+from benchmarks.stack import local_stack
 from ebbtide.settings import Settings
 from ebbtide.stores.embedder import open_embedder
 
 K = 10
-CAPS = {"Ebbtide": None, "Ebbtide, half hot": 2, "Ebbtide, a quarter hot": 4}
+OBSERVED = "Ebbtide, through observe"
+CAPS = {OBSERVED: None, "Ebbtide": None, "Ebbtide, half hot": 2, "Ebbtide, a quarter hot": 4}
+
+
+def as_message(turn: dict[str, Any]) -> dict[str, Any]:
+    name, _, words = turn["text"].partition(": ")
+    return {"role": "user", "name": name, "content": words, "at": turn["at"], "metadata": turn["metadata"]}
 
 
 def ask(
@@ -27,17 +33,24 @@ def ask(
     memory = client.scope(scope)
     if divisor:
         memory.set_policy(hot_cap=len(turns) // divisor)
-    memory.remember_many(turns)
+    if scope.endswith(OBSERVED):
+        for session, said in groupby(turns, lambda turn: turn["session"]):
+            memory.observe(map(as_message, said), session=session)
+    else:
+        memory.remember_many(turns)
     memory.settle()
     memory.maintain()
     memory.settle()
     if divisor and sum(1 for _ in memory.list(tier="hot", status="active")) > len(turns) // divisor:
         raise SystemExit("The hot tier is over its cap, so the figure would mean nothing.")
     found = (memory.recall(query, k=K, depth="hot" if divisor else None) for query in queries)
+    # A fact has its turn's metadata, and so counts as that turn.
     return [[hit.metadata.get("turn") for hit in hits] for hits in found]
 
 
-def measure(client: ebbtide.Client, settings: Settings, folder: Path) -> dict[str, dict[str, float]]:
+def measure(
+    client: ebbtide.Client, settings: Settings, folder: Path, methods: list[str]
+) -> dict[str, dict[str, float]]:
     embedder = open_embedder(settings.embedder, settings.embedder_url, settings)
     shares: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for name, turns, questions in conversations(folder):
@@ -52,9 +65,7 @@ def measure(client: ebbtide.Client, settings: Settings, folder: Path) -> dict[st
             ]
             for method, scores in alone.items()
         }
-        found |= {
-            method: ask(client, f"{name} {method}", turns, queries, cap) for method, cap in CAPS.items()
-        }
+        found |= {each: ask(client, f"{name} {each}", turns, queries, CAPS[each]) for each in methods}
         for method, answers in found.items():
             for question, ids in zip(questions, answers, strict=True):
                 evidence = set(question["evidence"])
@@ -73,18 +84,13 @@ def measure(client: ebbtide.Client, settings: Settings, folder: Path) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=DEV)
-    folder = parser.parse_args().folder
+    parser.add_argument("--method", choices=CAPS, action="append", help="default: all of them")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     if not any(folder.glob("*.turns.jsonl")):
         parser.error(f"{folder} has no NAME.turns.jsonl")
-    with tempfile.TemporaryDirectory(prefix="ebbtide-recall-") as home:
-        settings = Settings.load(home=home)
-        stack = Stack(settings)
-        try:
-            stack.up()
-            with ebbtide.Client(home=home, **stack.connection() or {}) as client:
-                print(json.dumps(measure(client, settings, folder), indent=2))
-        finally:
-            stack.down()
+    with local_stack() as (client, _):
+        print(json.dumps(measure(client, Settings.load(), folder, arguments.method or list(CAPS)), indent=2))
 
 
 if __name__ == "__main__":

@@ -77,6 +77,8 @@ ATTRIBUTES = {
     "other": Attribute("detail", False, ""),
 }
 
+OTHER = "other"
+SINGLE = [name for name, attribute in ATTRIBUTES.items() if attribute.single]
 # These say little until other words say what is counted, priced or dated, and their values recur by chance.
 NEED_WHICH = frozenset(
     ["date", "schedule", "place", "price", "budget", "count", "duration", "measure", "record", "other"]
@@ -89,4 +91,4 @@ def base(attribute: str) -> str:
 
 
 def asked_as(attribute: str) -> str:
-    return ATTRIBUTES.get(base(attribute), ATTRIBUTES["other"]).asked_as
+    return ATTRIBUTES.get(base(attribute), ATTRIBUTES[OTHER]).asked_as

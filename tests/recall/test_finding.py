@@ -89,7 +89,7 @@ def test_the_parts_give_the_score(memory):
     for hit in memory.recall("When did Ann move to Oslo?"):
         parts = dict(hit.parts)
         strength = max(parts.pop("similarity"), 0)
-        strength += sum(parts.pop(name) for name in ("keywords", "identifier", "context", "date"))
+        strength += sum(parts.pop(name) for name in ("keywords", "facts", "identifier", "context", "date"))
         moved = parts.pop("moved")
         for factor in parts.values():
             strength *= factor

@@ -9,9 +9,9 @@ from typing import Any
 from uuid import UUID
 
 from ebbtide.core import scopes
-from ebbtide.core.facts import neighbours
+from ebbtide.core.facts import chat_neighbours, neighbours
 from ebbtide.core.facts.rules.claim import Claim
-from ebbtide.core.facts.rules.verdicts import Verdict, decide, for_chat
+from ebbtide.core.facts.rules.verdicts import Verdict, decide, thresholds_for
 from ebbtide.core.memories import outdating, states, versions
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
@@ -34,7 +34,7 @@ def detect(rt: Runtime, scope_id: UUID, memory_id: UUID) -> None:
         claim = next(iter(neighbours.claims(view, [memory_id])), None)
         if claim is None:
             return
-        nearest = neighbours.nearest(rt, view, claim)
+        nearest = (chat_neighbours if claim.from_chat else neighbours).nearest(rt, view, claim)
     findings = _judge(rt, claim, nearest)
     if changed := [f.new if f.old is claim else f.old for f in findings if f.verdict is Verdict.REPLACES]:
         with scopes.reading(rt, scope_id) as view:
@@ -55,11 +55,7 @@ def _judge(rt: Runtime, claim: Claim, others: list[Claim]) -> list[_Finding]:
     scores = rt.detector.score((old.wording, new.wording) for old, new in pairs)
     findings = []
     for (old, new), score in zip(pairs, scores, strict=True):
-        thresholds = (
-            for_chat(rt.detector.thresholds, new)
-            if old.from_chat or new.from_chat
-            else rt.detector.thresholds
-        )
+        thresholds = thresholds_for(old, new, rt.detector.thresholds)
         verdict = decide(old.text, new.text, score, thresholds)
         if score is None or verdict is Verdict.COEXISTS:
             continue

@@ -1,26 +1,21 @@
 """The memories that a new one should be compared with."""
 
 from collections.abc import Sequence
-from functools import partial
 from uuid import UUID
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ebbtide.core.facts.rules import rivals
 from ebbtide.core.facts.rules.claim import Claim
 from ebbtide.core.facts.rules.verdicts import MAX_NEIGHBOURS, MIN_SIMILARITY, worth_scoring
 from ebbtide.core.index import spaces
 from ebbtide.core.memories import outdating, read, versions
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
-from ebbtide.domain import attributes
 from ebbtide.domain.detection import DETECTED_KINDS
 from ebbtide.domain.shelves import CLOSED, OPEN
 
 # The index knows nothing of kinds or times, so episodes and later writes can fill a short list.
 _SEARCH_LIMITS = (32, 384)
-_SAME_ATTRIBUTE_LIMIT = 24
 
 _CLAIMS = f"""
 SELECT m.id, m.seq, c.text, m.kind, c.key, m.strategy, m.valid_from, coalesce(m.group_id, m.id) AS "group",
@@ -48,14 +43,6 @@ _COMPARABLE = f""" AND m.kind = ANY(%(kinds)s) AND c.role IS DISTINCT FROM 'assi
       AND m.seq <> ALL(n.roots) AND NOT EXISTS (SELECT FROM edge WHERE memory_id = n.id AND source_id = m.id)
     OFFSET 0)"""
 
-# The latest that were true when the claim began, or later. "software" and "software: invoices" sort together.
-_SAME_ATTRIBUTE = f"""
-SELECT m.id, (SELECT vector FROM embedding WHERE scope_id = %(scope)s AND seq = m.seq AND space_id = %(space)s)
-FROM content c JOIN memory m ON m.scope_id = %(scope)s AND m.seq = c.seq
-WHERE c.scope_id = %(scope)s AND c.attribute BETWEEN %(name)s AND %(name)s || ';' AND c.seq < %(seq)s
-  AND c.speaker = %(speaker)s AND (m.valid_to IS NULL OR m.valid_to > %(at)s)
-ORDER BY c.subject = %(subject)s DESC, c.attribute = %(attribute)s DESC, c.seq DESC LIMIT {_SAME_ATTRIBUTE_LIMIT}"""
-
 
 def claims(view: View, ids: Sequence[UUID]) -> list[Claim]:
     """Those of the ids that are live and not held."""
@@ -76,56 +63,33 @@ def nearest(rt: Runtime, view: View, claim: Claim) -> list[Claim]:
     )
     if row is None:
         return []
-    vector = np.frombuffer(row.vector, np.int8)
+    vector = np.frombuffer(row.vector, np.int8).tolist()
     shelves = (*OPEN, CLOSED) if row.among_closed else OPEN
-    alike = _same_attribute(view, claim, space.id, vector)
     for limit in _SEARCH_LIMITS:
-        hits = rt.vectors.search(space.collection, view.id, vector.tolist(), shelves=shelves, limit=limit)
-        similarity = {memory_id: cosine for memory_id, cosine in hits if cosine >= MIN_SIMILARITY} | alike
-        found = sorted(_comparable(view, claim, list(similarity)), key=lambda c: (similarity[c.id], c.seq))
+        hits = rt.vectors.search(space.collection, view.id, vector, shelves=shelves, limit=limit)
+        similarity = {memory_id: cosine for memory_id, cosine in hits if cosine >= MIN_SIMILARITY}
+        found = sorted(comparable(view, claim, list(similarity)), key=lambda c: (similarity[c.id], c.seq))
         # One member speaks for a group, on each side of the claim: the nearest, which comes last.
         speakers = {(each.group, each.order > claim.order): each for each in found}
-        if (
-            len(hits) < limit
-            or hits[-1][1] < MIN_SIMILARITY
-            or claim.is_turn
-            or len(speakers) >= MAX_NEIGHBOURS
-        ):
+        if len(similarity) < limit or len(speakers) >= MAX_NEIGHBOURS:
             break
-    choose = partial(rivals.choose, claim) if claim.from_chat else worth_scoring
     return [
         chosen
         for side in (False, True)
-        for chosen in choose((c, similarity[c.id]) for (_, later), c in speakers.items() if later is side)
+        for chosen in worth_scoring(
+            (c, similarity[c.id]) for (_, later), c in speakers.items() if later is side
+        )
     ]
-
-
-def _same_attribute(view: View, claim: Claim, space_id: int, vector: NDArray[np.int8]) -> dict[UUID, float]:
-    """The speaker's other facts with this attribute, however they are worded, each with its similarity."""
-    if claim.attribute is None:
-        return {}
-    rows = view.rows(
-        _SAME_ATTRIBUTE,
-        **{name: getattr(claim, name) for name in ("seq", "speaker", "subject", "attribute")},
-        name=attributes.base(claim.attribute),
-        at=claim.valid_from,
-        space=space_id,
-    )
-    return {row.id: _cosine(vector, np.frombuffer(row.vector, np.int8)) if row.vector else 0 for row in rows}
-
-
-def _cosine(one: NDArray[np.int8], other: NDArray[np.int8]) -> float:
-    return float(one.astype(float) @ other / (np.linalg.norm(one) * np.linalg.norm(other)))
 
 
 def adjacent_versions(view: View, claim: Claim, version: Claim) -> list[Claim]:
     """In the history of `version`, the claims just before and just after this one, however dissimilar."""
-    history = sorted(_comparable(view, claim, versions.chain(view, [version.id])), key=lambda c: c.order)
+    history = sorted(comparable(view, claim, versions.chain(view, [version.id])), key=lambda c: c.order)
     earlier = [each for each in history if each.order < claim.order]
     return earlier[-1:] + history[len(earlier) :][:1]
 
 
-def _comparable(view: View, claim: Claim, ids: Sequence[UUID]) -> list[Claim]:
+def comparable(view: View, claim: Claim, ids: Sequence[UUID]) -> list[Claim]:
     query = _CLAIMS + _COMPARABLE
     rows = view.rows(query, ids=list(ids), id=claim.id, seq=claim.seq, kinds=list(DETECTED_KINDS))
     return [Claim(*row) for row in rows]

@@ -10,8 +10,6 @@ from ebbtide.domain.strategies import FACT
 
 MAX_MENTIONS = 2_000
 
-_SINGLE = [name for name, attribute in attributes.ATTRIBUTES.items() if attribute.single]
-
 
 def said(alias: str) -> str:
     """SQL for when it was said. A fact is stored after later turns, so its turn's seq breaks a tie."""
@@ -55,18 +53,42 @@ def before(view: View, fact_id: UUID, by_id: UUID | None) -> list[UUID]:
         return []
     name, _, which = fact.attribute.partition(":")
     # "Fenwick" alone tells that a turn repeats the fact. "4" or "Tuesday" also needs what it is the value of.
-    is_common = name in attributes.NEED_WHICH or not any(term.isalpha() for term in value)
+    is_name = name in (attributes.OTHER, "place") and fact.value[0].isupper()
+    is_common = (name in attributes.NEED_WHICH and not is_name) or not any(term.isalpha() for term in value)
     about = " AND terms && %(which)s::bigint[]" if is_common else ""
-    holding = " UNION ".join(
-        f"SELECT seq FROM keyword_{view.partition} WHERE shelf = {shelf} AND terms @> %(value)s::bigint[]{about}"
-        for shelf in OPEN
-    )
     return view.column(
-        _MENTIONS.format(holding=holding, partition=view.partition),
+        _MENTIONS.format(holding=_holding(view, about), partition=view.partition),
         fact=fact_id,
         by=by_id,
         value=keywords.hashed(view.id, value),
         which=keywords.hashed(view.id, terms.keywords(which)),
         by_assistant=keywords.hashed(view.id, [terms.BY_ASSISTANT]),
-        single=_SINGLE,
+        single=attributes.SINGLE,
+    )
+
+
+def is_known(view: View, speaker: str | None, value: str) -> bool:
+    """Whether this name is the value of one of the speaker's open facts."""
+    if not value[0].isupper():
+        return False
+    return bool(
+        view.value(
+            f"""SELECT true FROM ({_holding(view)} LIMIT {MAX_MENTIONS}) k
+                JOIN content c ON c.scope_id = %(scope)s AND c.seq = k.seq
+                JOIN visible m ON m.scope_id = %(scope)s AND m.seq = k.seq
+                WHERE c.speaker = %(speaker)s AND lower(c.value) = lower(%(words)s COLLATE "C")
+                  AND split_part(c.attribute, ':', 1) <> ALL(%(vague)s) LIMIT 1""",
+            value=keywords.hashed(view.id, terms.keywords(value)),
+            speaker=speaker,
+            words=value,
+            vague=list(attributes.NEED_WHICH),
+        )
+    )
+
+
+def _holding(view: View, condition: str = "") -> str:
+    """SQL for the seqs of the open memories that have all the terms of `value`."""
+    return " UNION ".join(
+        f"SELECT seq FROM keyword_{view.partition} WHERE shelf = {shelf} AND terms @> %(value)s::bigint[]{condition}"
+        for shelf in OPEN
     )

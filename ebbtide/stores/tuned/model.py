@@ -26,8 +26,11 @@ class Model:
         """Fetch and open the model. A worker does so as it starts, so that no write waits for it."""
         with self._loading:
             if self._network is None:
-                # Imported late: a process that never runs a model should not pay for onnxruntime.
-                from ebbtide.stores.tuned.network import Network
-
-                self._network = Network(self._settings, self._folder)
+                self._network = self._open()
             return self._network
+
+    def _open(self) -> "Network":
+        # Imported late: a process that never runs a model should not pay for onnxruntime.
+        from ebbtide.stores.tuned.network import Network
+
+        return Network(self._settings, self._folder)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,11 @@ from ebbtide.domain.attributes import ATTRIBUTES, NEED_WHICH
 from ebbtide.domain.tags import MOODS, Tag
 from ebbtide.settings import Settings
 from ebbtide.stores.tuned.model import Model
+from ebbtide.stores.tuned.probe import Probe
 from ebbtide.stores.tuned.tokens import Word
+
+if TYPE_CHECKING:
+    from ebbtide.stores.tuned.network import Network
 
 SHIPPED = Path(__file__).with_name("tagger_model")
 
@@ -18,13 +23,20 @@ OUTSIDE, BEGINS, CONTINUES = range(3)
 # Under a half, because a missed fact can never be closed, while a needless one shares its turn's slot.
 MIN_IN_VALUE = 0.3
 MAX_POINTED_WORDS = 7
+TAGGER_WEIGHT, PROBE_WEIGHT = 0.5, 0.7
 
+_PUNCTUATION = frozenset(".,;:!?")
 _NAMES = list(ATTRIBUTES)
 
 
 class Tagger(Model):
     def __init__(self, settings: Settings, folder: Path = SHIPPED) -> None:
         super().__init__(settings, folder)
+        self._probe = Probe(settings, folder)
+
+    def _open(self) -> "Network":
+        self._probe.logits("", "ready", "")
+        return super()._open()
 
     def tag(self, text: str, question: str = "") -> list[Tag]:
         """The values in a few sentences of English. `question` is what the speaker was just asked."""
@@ -40,15 +52,19 @@ class Tagger(Model):
         tags = []
         for span in _values([word for word in words if not word.in_question], places):
             rows = slice(span[0].tokens.start, span[-1].tokens.stop)
-            shares = attributes[rows].mean(0)
+            probed = self._probe.logits(text[: span[0].start], quote(span), text[span[-1].end :])
+            odds = attributes[rows].mean(0) ** TAGGER_WEIGHT * np.exp(PROBE_WEIGHT * probed)
+            shares = odds / odds.sum()
             attribute = _NAMES[shares.argmax()]
             edges = pointers[:, rows].mean(1)
-            others = [word for word in words if word not in span]
+            others = [word for word in words if word not in span and quote([word]) not in _PUNCTUATION]
             which = _pointed(others, edges[0], edges[1], needed=attribute in NEED_WHICH)
             who = _pointed(others, edges[2], edges[3], needed=False)
             mood = MOODS[moods[rows].sum(0).argmax()]
             asked = any(word.in_question for word in which + who)
-            tags.append(Tag(quote(span), attribute, mood, quote(which), quote(who), asked, float(shares.max())))
+            tags.append(
+                Tag(quote(span), attribute, mood, quote(which), quote(who), asked, float(shares.max()))
+            )
         return tags
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from ebbtide.core.facts.rules import statements
+from ebbtide.domain import attributes
 from ebbtide.domain.strategies import FACT
 
 
@@ -38,6 +39,10 @@ class Claim:
     @property
     def from_chat(self) -> bool:
         return self.is_turn or self.strategy == FACT
+
+    @property
+    def attribute_name(self) -> str:
+        return attributes.base(self.attribute or "")
 
     @property
     def wording(self) -> str:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from ebbtide.core.facts.rules.claim import Claim
+from ebbtide.domain import attributes
 from ebbtide.domain.detection import DUPLICATE_THRESHOLD, Score, Thresholds
 from ebbtide.domain.wording import same_particulars, same_text
 
@@ -37,11 +38,12 @@ def worth_scoring(neighbours: Iterable[tuple[T, float]]) -> list[T]:
     return [memory for memory, similarity in nearest if similarity >= floor]
 
 
-def for_chat(thresholds: Thresholds, new: Claim) -> Thresholds:
-    """Above `unsure`, the older fact is marked as outdated. A turn with no fact of its own closes nothing."""
-    if new.is_turn:
-        return Thresholds(close=math.inf, unsure=MARK_BY_TURN)
-    return Thresholds(thresholds.close, MARK)
+def thresholds_for(old: Claim, new: Claim, calibrated: Thresholds) -> Thresholds:
+    """In chat, `unsure` marks the older fact. Nothing is closed where the tagger could not say what is meant."""
+    if not (old.from_chat or new.from_chat):
+        return calibrated
+    vague = new.is_turn or attributes.OTHER in (old.attribute_name, new.attribute_name)
+    return Thresholds(math.inf if vague else calibrated.close, MARK_BY_TURN if new.is_turn else MARK)
 
 
 def decide(old: str, new: str, score: Score | None, thresholds: Thresholds) -> Verdict:
