@@ -1,20 +1,13 @@
-"""python -m benchmarks.change PAIRS.jsonl: the change detector, measured through the public API.
-
-Needs a running local stack (`ebbtide up`). It writes to new scopes and leaves them there.
-"""
+"""python -m benchmarks.change PAIRS.jsonl: the change detector, measured through the public API."""
 
 import argparse
 import json
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from pathlib import Path
 from uuid import uuid4
 
-import psutil
-
-import ebbtide
+from benchmarks.stack import local_stack
 
 SETTLE_S = 3_600
 
@@ -77,10 +70,7 @@ def main():
     arguments = parser.parse_args()
     pairs = [json.loads(line) for line in arguments.pairs.read_text().splitlines()]
     scopes = [[pair] for pair in pairs] if arguments.scope_per_pair else [pairs]
-    status = subprocess.check_output([sys.executable, "-m", "ebbtide", "status", "--json"])
-    worker = psutil.Process(json.loads(status)["services"]["worker"]["pid"])
-
-    with ebbtide.Client() as client:
+    with local_stack() as (client, worker):
         write(
             client, [[{"old": "The kettle is red.", "new": "The kettle is blue."}]], True
         )  # Warms the models.
