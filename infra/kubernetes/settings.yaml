@@ -9,6 +9,7 @@ data:
   EBBTIDE_ALLOW_LOCAL: "false"
   EBBTIDE_QDRANT_URL: http://qdrant:6333
   EBBTIDE_TEMPORAL_URL: temporal-frontend:7233
+  # Or set EBBTIDE_LEDGER_URL to a bucket instead, and drop the volume: see docs/ledger.md.
   EBBTIDE_LEDGER_FILE: /ledger/ledger.jsonl
   EBBTIDE_NIGHTLY_CRON: 0 3 * * *
   EBBTIDE_TIMEZONE: UTC

@@ -17,7 +17,8 @@ from ebbtide.core.retraction import ledger_replay
 from ebbtide.errors import Absent, BadCredentials, Unavailable
 from ebbtide.settings import Settings
 from ebbtide.stores.ledger import Erasure, FileLedger, Held, Undone, base, merging, open_ledger
-from tests.support.installation import WAIT_S
+from ebbtide.workflows.steps import MAX_ATTEMPTS
+from tests.support.installation import WAIT_S, eventually
 from tests.support.object_storage import READER
 
 
@@ -41,10 +42,13 @@ def requests_of(ledger):
 
 
 def cut_off(ledger):
+    """Gives what puts it back."""
+
     def refuse(**_):
         raise EndpointConnectionError(endpoint_url="")
 
     hooks(ledger).register("before-call.s3", refuse)
+    return lambda: ledger._folder._client.meta.events.unregister("before-call.s3", refuse)
 
 
 class Backup:
@@ -201,6 +205,23 @@ def test_without_the_bucket_a_client_goes_on_unless_the_database_was_restored(
 
     with pytest.raises(Unavailable, match="Object storage"):
         memory.get(note.id)
+
+
+def test_a_retraction_hides_at_once_and_waits_for_the_bucket(install, object_storage):
+    site = install(**object_storage.settings())
+    worker, memory = site.start_worker(), site.scope()
+    note = memory.remember("A note", kind="episodic")
+    memory.settle(WAIT_S)
+    reconnect = cut_off(worker.ledger)
+
+    retraction = memory.retract(note)
+
+    failed = "SELECT FROM audit WHERE error_code = 'object-storage-unavailable' AND attempt > %(most)s"
+    eventually(lambda: site.rows(failed, most=MAX_ATTEMPTS))
+    assert (list(memory.list()), retraction.receipt) == ([], None)
+    reconnect()
+    assert retraction.wait(WAIT_S).erased == [note.id]
+    assert [each.event for each in site.rt.ledger.entries()] == ["held", "erased"]
 
 
 def test_an_entry_whose_writer_died_is_applied_at_the_next_look(install, object_storage, monkeypatch):
