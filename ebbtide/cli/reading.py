@@ -70,11 +70,16 @@ def recall(
 
 
 def find(
-    query: Query, scope: ScopeName = None, scope_id: ScopeId = None, k: Most = 20, json: Json = False
+    query: Query,
+    scope: ScopeName = None,
+    scope_id: ScopeId = None,
+    k: Most = 20,
+    where: Where = None,
+    json: Json = False,
 ) -> None:
     """Search memories in every state, and change nothing."""
     with open_scope(scope, scope_id) as memory:
-        hits = memory.find(text_or_stdin(query), k=k)
+        hits = memory.find(text_or_stdin(query), k=k, where=json_value("--where", where))
     show_each(hits, memories.hit, json, "Nothing found.")
     _warn(hits)
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from ebbtide.client.session import Session
 from ebbtide.core import recall
-from ebbtide.core.memories import explaining, read
+from ebbtide.core.memories import browsing, explaining, filters, read
 from ebbtide.core.ops import audit
 from ebbtide.core.recall import context_audit
 from ebbtide.core.recall.rules.context import Slot
 from ebbtide.core.scopes import ScopeRef
-from ebbtide.domain.checks import Metadata, Name, as_id, checked
+from ebbtide.domain.checks import Name, as_id, checked
 from ebbtide.domain.hits import Hits
 from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Kind, Lineage, Memory, Ref, Status, Tier
 from ebbtide.errors import InvalidInput
 
-_FILTERS = {"status": Status, "tier": Tier, "kind": Kind, "session": Name, "where": Metadata}
+_COLUMNS = {"status": Status, "tier": Tier, "kind": Kind, "session": Name}
 
 
 class Reads:
@@ -38,14 +38,15 @@ class Reads:
         environment: str | None = None,
     ) -> Hits:
         """The memories that best answer the query. `depth` is the deepest tier to search."""
+        where = self._filter(where)
         options = {name: value for name, value in locals().items() if name not in ("self", "query")}
         hits = recall.recall(self._session.runtime(), self._ref, query, **options)
         self._session.note_recalls(hit.id for hit in hits)
         return hits
 
-    def find(self, query: str, *, k: int = 20) -> Hits:
+    def find(self, query: str, *, k: int = 20, where: Mapping[str, Any] | None = None) -> Hits:
         """Search all that is neither held nor erased, in every state, and change nothing."""
-        return recall.find(self._session.runtime(), self._ref, query, k=k)
+        return recall.find(self._session.runtime(), self._ref, query, k=k, where=self._filter(where))
 
     def audit_context(self, query: str, *, k: int = 5, depth: Tier | None = None) -> builtins.list[Slot]:
         """The slots that `recall` would fill, flagged if stale, duplicate or weak. This does not count as a recall."""
@@ -71,13 +72,12 @@ class Reads:
         after: Ref | None = None,
     ) -> Iterator[Memory]:
         """Every live memory that matches, in order of writing, from the one past `after`."""
-        given = {"status": status, "tier": tier, "kind": kind, "session": session, "where": where}
-        filters = {
-            name: checked(name, _FILTERS[name], value) for name, value in given.items() if value is not None
+        given = {"status": status, "tier": tier, "kind": kind, "session": session}
+        columns = {
+            name: checked(name, _COLUMNS[name], value) for name, value in given.items() if value is not None
         }
-        return read.listing(
-            self._session.runtime(), self._ref, filters, None if after is None else as_id(after)
-        )
+        start = None if after is None else as_id(after)
+        return browsing.listing(self._session.runtime(), self._ref, columns, self._filter(where), start)
 
     def why(self, id: Ref) -> Explanation:
         """Its state, and each change with its reason."""
@@ -104,3 +104,10 @@ class Reads:
         with self._session.reading(self._ref) as view:
             scope_id = view.id
         return audit.rows(self._session.runtime(), scope_id)
+
+    def _filter(self, where: Mapping[str, Any] | None) -> dict[str, Any]:
+        valid: dict[str, Any] = {} if where is None else checked("where", filters.Where, where)
+        if filters.lacks_a_dollar(valid):
+            with self._session.reading(self._ref) as view:
+                filters.refuse_missing_dollar(view, valid)
+        return valid

@@ -6,6 +6,7 @@ _WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)?[+#]*")
 _FIGURE = re.compile(r"[$€£¥%<>]|(?<![\w)])-(?=\d)|\d+(?:[.:]\d+)*")
 _LITERAL = re.compile(r"\w+(?:[./@_]+[^\W\d]\w*)+|[^\W\d]+-?\d\w*")
 _SENTENCE_END = re.compile(r"[.!?:;]\s+")
+_LABEL = re.compile(r"\s*([^\s:：]{1,40}(?: [^\s:：]{1,40})?)(?::\s|：)")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 
 _NUMBERS = {
@@ -53,12 +54,14 @@ def same_text(one: str, other: str) -> bool:
 
 
 def same_particulars(one: str, other: str) -> bool:
-    """Whether both have the same names, figures and negations. When in doubt, they do not."""
+    """Whether both have the same speaker, names, figures and negations. When in doubt, they do not."""
     first, second = _words(one), _words(other)
     names, other_names = _names(one), _names(other)
     roles_swapped = sorted(first) == sorted(second) and names != other_names
+    labels = {found[1].casefold() for found in map(_LABEL.match, (one, other)) if found}
     return (
-        set(names) <= set(second)
+        len(labels) < 2
+        and set(names) <= set(second)
         and set(other_names) <= set(first)
         and not (roles_swapped and set(names) == set(other_names))
         and set(_LITERAL.findall(one)) == set(_LITERAL.findall(other))

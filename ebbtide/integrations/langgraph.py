@@ -1,7 +1,6 @@
 """A LangGraph store. A namespace is a scope, a put supersedes, and a delete retracts every version."""
 
 import asyncio
-import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -24,7 +23,7 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from ebbtide import Client, Hit, InvalidInput, Memory, NotFound, Scope
+from ebbtide import Client, Memory, NotFound, Scope
 from ebbtide.core.recall.request import MAX_K
 from ebbtide.domain.checks import MAX_TEXT_CHARS
 
@@ -32,8 +31,8 @@ __all__ = ["EbbtideStore"]
 
 Namespace = tuple[str, ...]
 
-_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-_OURS = {"langgraph": 1}
+_ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
+_OURS: dict[str, Any] = {"langgraph": 1}
 # A refresh is a write, so one is skipped while this share of the lifetime has yet to pass.
 _REFRESH_AFTER = 0.01
 
@@ -106,17 +105,20 @@ class EbbtideStore(BaseStore):
         return memory if "langgraph" in memory.metadata else None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        wanted, conditions = op.offset + op.limit, op.filter or {}
+        wanted, where = op.offset + op.limit, _OURS | {"value": _translated(op.filter or {})}
         namespaces = list(self._namespaces(op.namespace_prefix))
         found: list[tuple[Namespace, Memory]] = []
         if op.query and op.query.strip() and wanted:
+            k, searched = min(wanted, MAX_K), where | {"searched": True}
             hits = [
-                (each, hit) for each in namespaces for hit in self._ranked(each, op.query, conditions, wanted)
+                (each, hit)
+                for each in namespaces
+                for hit in self.scope(each).recall(op.query, k=k, depth="cold", where=searched)
             ]
             found += sorted(hits, key=lambda pair: -pair[1].score)[:wanted]
         # Without a query, everything; with one, what it cannot search comes last and has no score.
-        where = _where(conditions) | ({"searched": False} if op.query and op.query.strip() else {})
-        rest = ((each, memory) for each in namespaces for memory in self._items(each, where, conditions))
+        where |= {"searched": False} if op.query and op.query.strip() else {}
+        rest = ((each, memory) for each in namespaces for memory in self._items(each, where))
         found += islice(rest, wanted - len(found))
         return [
             SearchItem(
@@ -125,22 +127,9 @@ class EbbtideStore(BaseStore):
             for namespace, memory in found[op.offset :]
         ]
 
-    def _ranked(
-        self, namespace: Namespace, query: str, conditions: Mapping[str, Any], wanted: int
-    ) -> list[Hit]:
-        k, where = min(wanted, MAX_K), _where(conditions) | {"searched": True}
-        while True:
-            hits = self.scope(namespace).recall(query, k=k, depth="cold", where=where)
-            matching = [hit for hit in hits if _matches(hit.metadata["value"], conditions)]
-            if len(matching) >= wanted or len(hits) < k or k == MAX_K:
-                return matching
-            k = min(k * 4, MAX_K)
-
-    def _items(
-        self, namespace: Namespace, where: dict[str, Any], conditions: Mapping[str, Any]
-    ) -> Iterator[Memory]:
+    def _items(self, namespace: Namespace, where: dict[str, Any]) -> Iterator[Memory]:
         for memory in self.scope(namespace).list(where=where):
-            if memory.status != "closed" and _matches(memory.metadata["value"], conditions):
+            if memory.status != "closed":
                 # Two equal puts that raced are both active, as duplicates.
                 current = self._current(namespace, memory.key or "") if memory.group else memory
                 if current and current.id == memory.id:
@@ -156,7 +145,7 @@ class EbbtideStore(BaseStore):
         found: set[Namespace] = set()
         for namespace in self._namespaces(()):
             fits = all(_fits(namespace, condition) for condition in op.match_conditions or ())
-            if fits and namespace[: op.max_depth] not in found and any(self._items(namespace, _OURS, {})):
+            if fits and namespace[: op.max_depth] not in found and any(self._items(namespace, _OURS)):
                 found.add(namespace[: op.max_depth])
         return sorted(found)[op.offset : op.offset + op.limit]
 
@@ -181,34 +170,24 @@ def _texts(value: Any, path: str) -> Iterator[str]:
         yield str(value)
 
 
-def _where(conditions: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of a filter that Postgres can apply. `_matches` then applies all of it."""
-    return _OURS | {"value": {name: value for name, value in conditions.items() if isinstance(value, str)}}
-
-
-def _matches(value: Any, condition: Any) -> bool:
-    if isinstance(condition, list | tuple):
-        return (
-            isinstance(value, list) and len(value) == len(condition) and all(map(_matches, value, condition))
-        )
+def _translated(condition: Any) -> Any:
+    """A LangGraph filter as a `where`. Its plain values must be equal, and its bounds are always numbers."""
+    if isinstance(condition, list | tuple) and any(isinstance(each, Mapping) for each in condition):
+        # Place by place, with nothing after the last.
+        return {str(place): _translated(each) for place, each in enumerate([*condition, None])}
     if not isinstance(condition, Mapping):
-        return bool(value == condition)
-    if any(name.startswith("$") for name in condition):
-        return all(_compares(value, name, operand) for name, operand in condition.items())
-    return isinstance(value, Mapping) and all(
-        _matches(value.get(name), each) for name, each in condition.items()
-    )
+        return {"$eq": condition}
+    return {
+        name: _number(each) if name in _ORDERINGS else each if name.startswith("$") else _translated(each)
+        for name, each in condition.items()
+    }
 
 
-def _compares(value: Any, name: str, operand: Any) -> bool:
-    if name in ("$eq", "$ne"):
-        return (value == operand) is (name == "$eq")
-    if name not in _ORDERINGS:
-        raise InvalidInput(f"A filter's operators are $eq, $ne, {', '.join(_ORDERINGS)}.")
+def _number(bound: Any) -> Any:
     try:
-        return bool(_ORDERINGS[name](float(value), float(operand)))
+        return float(bound)
     except (TypeError, ValueError):
-        return False
+        return bound
 
 
 def _fits(namespace: Namespace, condition: MatchCondition) -> bool:

@@ -52,6 +52,7 @@ def plain(items):
         {"where": {"city": "Porto"}},
         {"tags": ["food"]},
         {"tags": None},
+        {"tags": ["food", "home"], "stars": {"$gt": "4"}},
     ],
 )
 def test_search_finds_what_the_in_memory_store_finds(both, prefix, conditions):

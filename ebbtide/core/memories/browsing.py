@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.memories import proposals, read
+from ebbtide.core.memories import filters, proposals, read
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.core.scopes import reading as viewing
-from ebbtide.domain.records import Proposal
+from ebbtide.domain.records import Memory, Proposal
+from ebbtide.domain.strategies import PASSAGE
 
 _PAGE = 200
+_MEMORIES_PER_PAGE = 500
+_COLUMNS = {"status": "m.status", "tier": "m.tier", "kind": "m.kind", "session": "c.session"}
 _LATER = """AND (created_at, id) > (
     SELECT created_at, id FROM proposal WHERE id = %(after)s AND scope_id = %(scope)s)"""
 _EARLIER = "AND (created_at, id) < (SELECT created_at, id FROM retraction WHERE id = %(after)s)"
@@ -24,6 +27,34 @@ def census(view: View) -> dict[str, int]:
                 WHERE m.scope_id = %(scope)s AND m.shelf IS NOT NULL AND {read.LIVE} GROUP BY m.tier"""
         )
     )
+
+
+def listing(
+    rt: Runtime, ref: ScopeRef, columns: dict[str, Any], where: dict[str, Any], after: UUID | None = None
+) -> Iterator[Memory]:
+    """Every live memory that matches, in order of writing, a page at a time. Passages would repeat their turns."""
+    matching = filters.Condition(where)
+    tests = [
+        read.LIVE,
+        f"m.strategy IS DISTINCT FROM '{PASSAGE}'",
+        "m.seq > %(seq)s AND c.seq > %(seq)s",
+        *(f"{_COLUMNS[name]} = %({name})s" for name in columns),
+        matching.sql if where else "true",
+    ]
+    condition = f"{' AND '.join(tests)} ORDER BY m.seq LIMIT {_MEMORIES_PER_PAGE}"
+    seq = 0
+    if after is not None:
+        with viewing(rt, ref) as view:
+            seq = view.value("SELECT seq FROM memory WHERE id = %(id)s AND scope_id = %(scope)s", id=after)
+        if seq is None:
+            raise read.missing(after)
+    while True:
+        with viewing(rt, ref) as view:
+            page = read.select(view, condition, seq=seq, **columns, **matching.params)
+        yield from page.values()
+        if len(page) < _MEMORIES_PER_PAGE:
+            return
+        seq = max(page)
 
 
 def queue(rt: Runtime, ref: ScopeRef, state: str, after: UUID | None) -> Iterator[Proposal]:
@@ -44,9 +75,9 @@ def queue(rt: Runtime, ref: ScopeRef, state: str, after: UUID | None) -> Iterato
         after = ids[-1]
 
 
-def retractions(rt: Runtime, filters: dict[str, Any], after: UUID | None) -> Iterator[list[Any]]:
-    """Pages of the retractions whose columns equal `filters`, from the newest on."""
-    matching = " AND ".join(["true", *(f"{name} = %({name})s" for name in filters)])
+def retractions(rt: Runtime, columns: dict[str, Any], after: UUID | None) -> Iterator[list[Any]]:
+    """Pages of the retractions whose columns equal `columns`, from the newest on."""
+    matching = " AND ".join(["true", *(f"{name} = %({name})s" for name in columns)])
     while True:
         with rt.db.connect() as sql:
             page = sql.rows(
@@ -58,7 +89,7 @@ def retractions(rt: Runtime, filters: dict[str, Any], after: UUID | None) -> Ite
                     {_EARLIER if after else ""}
                     ORDER BY created_at DESC, id DESC LIMIT {_PAGE}""",
                 after=after,
-                **filters,
+                **columns,
             )
         yield page
         if len(page) < _PAGE:

@@ -1,14 +1,11 @@
 """Memories as callers see them. Everything here goes through the `visible` view, which applies the holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from psycopg.types.json import Jsonb
-
 from ebbtide.core.memories import copies, outdating
-from ebbtide.core.runtime import Runtime
-from ebbtide.core.scopes import ScopeRef, View, reading
+from ebbtide.core.scopes import View
 from ebbtide.domain.records import Memory
 from ebbtide.domain.strategies import EXCERPTS, PASSAGE
 from ebbtide.errors import NotFound
@@ -27,7 +24,6 @@ CONTESTED = """(
               AND EXISTS (SELECT FROM visible WHERE id = p.other_id OFFSET 0) OFFSET 0)
     OR EXISTS (SELECT FROM proposal p WHERE p.other_id = m.id AND p.state = 'open'
                  AND EXISTS (SELECT FROM visible WHERE id = p.memory_id OFFSET 0) OFFSET 0))"""
-_PAGE = 500
 # Behind a subquery the list's length is unknown, so one plan serves every call.
 _BY_IDS = "m.id = ANY((SELECT %(ids)s::uuid[])::uuid[])"
 
@@ -102,40 +98,3 @@ def by_key(view: View, key: str) -> Memory:
     if not found:
         raise NotFound("No current memory in this scope has that key.")
     return found.popitem()[1]
-
-
-def listing(
-    rt: Runtime, ref: ScopeRef, filters: dict[str, Any], after: UUID | None = None
-) -> Iterator[Memory]:
-    """Every live memory that matches, in order of writing, a page at a time. Passages would repeat their turns."""
-    tests = {
-        "status": "m.status = %(status)s",
-        "tier": "m.tier = %(tier)s",
-        "kind": "m.kind = %(kind)s",
-        "session": "c.session = %(session)s",
-        "where": "c.meta @> %(where)s",
-    }
-    given: dict[str, Any] = {
-        name: Jsonb(value) if name == "where" else value for name, value in filters.items() if value
-    }
-    condition = " AND ".join(
-        [
-            LIVE,
-            f"m.strategy IS DISTINCT FROM '{PASSAGE}'",
-            "m.seq > %(seq)s AND c.seq > %(seq)s",
-            *(tests[name] for name in given),
-        ]
-    )
-    seq = 0
-    if after is not None:
-        with reading(rt, ref) as view:
-            seq = view.value("SELECT seq FROM memory WHERE id = %(id)s AND scope_id = %(scope)s", id=after)
-        if seq is None:
-            raise missing(after)
-    while True:
-        with reading(rt, ref) as view:
-            page = select(view, f"{condition} ORDER BY m.seq LIMIT {_PAGE}", seq=seq, **given)
-        yield from page.values()
-        if len(page) < _PAGE:
-            return
-        seq = max(page)

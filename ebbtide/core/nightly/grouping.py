@@ -15,7 +15,7 @@ _FACTS_PER_PAGE = 100
 _MAX_CANDIDATES = 50
 
 _FACTS = f"""
-SELECT m.id, m.seq, m.kind, m.group_id, c.text, c.environment FROM visible m, LATERAL (
+SELECT m.id, m.seq, m.kind, m.group_id, c.text, c.environment, c.role, c.speaker FROM visible m, LATERAL (
     SELECT * FROM content WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) c
 WHERE m.scope_id = %(scope)s AND m.kind IN ('semantic', 'preference', 'procedural') AND m.status = 'active'
   AND c.key IS NULL AND m.strategy IS NULL AND {STAYING} AND """
@@ -57,9 +57,14 @@ def _join_twin(tx: View, fact: Any) -> bool:
         too_old=too_old(tx),
     )
     for other in candidates:
-        if other.environment == fact.environment and gist.same(fact.text, other.text):
+        if _setting(other) == _setting(fact) and gist.same(fact.text, other.text):
             if fact.group_id is not None and fact.group_id == other.group_id:
                 return False
             duplicates.join(tx, fact.id, other.id, "same-words")
             return True
     return False
+
+
+def _setting(fact: Any) -> tuple[str | None, str, str]:
+    """Two speakers' "I" are two people. A statement that names no speaker is the user's."""
+    return fact.environment, fact.role or "user", fact.speaker or "user"

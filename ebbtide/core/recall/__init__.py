@@ -18,6 +18,8 @@ def recall(rt: Runtime, ref: ScopeRef, query: str, **options: Any) -> Hits:
     return search.run(rt, ref, validated(Request, {"query": query, **given}), everything=False)
 
 
-def find(rt: Runtime, ref: ScopeRef, query: str, *, k: int = 20) -> Hits:
+def find(rt: Runtime, ref: ScopeRef, query: str, *, k: int = 20, where: dict[str, Any] | None = None) -> Hits:
     """The nearest texts in every state that is not held or erased, each duplicate on its own."""
-    return search.run(rt, ref, validated(Request, {"query": query, "k": k}), everything=True)
+    return search.run(
+        rt, ref, validated(Request, {"query": query, "k": k, "where": where or {}}), everything=True
+    )

@@ -1,13 +1,13 @@
 """What a caller asked for, and which memories that admits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from psycopg.types.json import Jsonb
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from ebbtide.core.memories.filters import Condition, Where
 from ebbtide.core.memories.read import LIVE
-from ebbtide.domain.checks import Instant, Metadata, Name, Share, Text
+from ebbtide.domain.checks import Instant, Name, Share, Text
 from ebbtide.domain.records import Kind, Tier
 from ebbtide.domain.shelves import CLOSED, COLD, DELETED, HOT, WARM
 
@@ -29,7 +29,7 @@ class Request(BaseModel):
     depth: Tier | None = None
     as_of: Instant | None = None
     kinds: Annotated[list[Kind], BeforeValidator(_listed)] = Field(default_factory=list)
-    where: Metadata = Field(default_factory=dict)
+    where: Where = Field(default_factory=dict)
     environment: Name | None = None
 
 
@@ -41,6 +41,15 @@ class Reach:
     condition: str
     params: dict[str, Any]
     filtered: bool = False
+
+    def matching(self, where: dict[str, Any]) -> "Reach":
+        if not where:
+            return self
+        test = Condition(where)
+        own = f"(SELECT {test.sql} FROM content WHERE scope_id = %(scope)s AND seq = m.seq)"
+        return replace(
+            self, condition=f"{self.condition} AND {own}", params=self.params | test.params, filtered=True
+        )
 
 
 EVERYTHING = Reach((HOT, WARM, COLD, CLOSED, DELETED), "m.shelf IS NOT NULL", {})
@@ -61,18 +70,11 @@ def _reach(request: Request, depth: str) -> Reach:
         tests.append("m.valid_from <= %(as_of)s AND (m.valid_to IS NULL OR m.valid_to > %(as_of)s)")
     if request.kinds:
         tests.append("m.kind = ANY(%(kinds)s::text[])")
-    if request.where:
-        tests.append("(SELECT meta @> %(where)s FROM content WHERE scope_id = %(scope)s AND seq = m.seq)")
     filtered = len(tests) > 2
     if request.environment:
         tests.append(
             """(m.kind <> 'procedural' OR (SELECT coalesce(environment = %(environment)s, true) FROM content
                                            WHERE scope_id = %(scope)s AND seq = m.seq))"""
         )
-    params = {
-        "as_of": request.as_of,
-        "kinds": request.kinds,
-        "where": Jsonb(request.where),
-        "environment": request.environment,
-    }
-    return Reach(shelves, " AND ".join(tests), params, filtered)
+    params = {"as_of": request.as_of, "kinds": request.kinds, "environment": request.environment}
+    return Reach(shelves, " AND ".join(tests), params, filtered).matching(request.where)

@@ -32,7 +32,7 @@ def run(rt: Runtime, ref: ScopeRef, request: Request, *, everything: bool) -> Hi
             return Hits()
         survey = leads.survey(view, [] if everything else question.possible_speakers(request.query))
     search = _Search(rt, view, survey, request, plain=everything)
-    for reach in [EVERYTHING] if everything else reaches(request):
+    for reach in [EVERYTHING.matching(request.where)] if everything else reaches(request):
         pool = search.gather(reach)
         order = search.order(pool)
         if not survey.has_warm or (order.answered and not search.lacks_identifier):

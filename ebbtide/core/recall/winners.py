@@ -20,7 +20,7 @@ def fetch(
     view: View, request: Request, reach: Reach, candidates: Sequence[ranking.Candidate], order: slots.Order
 ) -> tuple[list[Hit], list[Memory]]:
     """The hits, and the scope's constraints."""
-    k, plain = request.k, reach is EVERYTHING
+    k, plain = request.k, reach.shelves == EVERYTHING.shelves
     scores = ranking.scores(order.strength)
     rows = [row for row in order.rows if scores[row] >= request.min_score]
     # Whether a summary repeats a source depends on the best k that are no summaries.

@@ -18,6 +18,7 @@ verb = Verbs("Read")
 class Find(InScope):
     query: Text
     k: Annotated[int, Field(ge=1, le=MAX_PAGE), Whole] | None = None
+    where: Metadata | None = None
 
 
 class Recall(Find):
@@ -26,7 +27,6 @@ class Recall(Find):
     depth: Tier | None = None
     as_of: Instant | None = None
     kinds: list[Kind] | None = Field(default=None, max_length=100)
-    where: Metadata | None = None
     environment: Name | None = None
 
 
