@@ -8,7 +8,7 @@ from ebbtide.errors import InvalidInput, Refused
 from ebbtide.models import metadata
 from ebbtide.server.app import build
 
-AGENT = """remember remember_many settle feedback close forget recall get list count why history lineage
+AGENT = """observe remember remember_many settle feedback close forget recall get list count why history lineage
     cache/set cache/get proposals whoami scopes"""
 REVIEWER = "update reopen restore find forgotten approve reject review"
 OPERATOR = """retract retract_all retraction retraction/undo retraction/retry retractions audit policy
@@ -31,7 +31,7 @@ def bodies():
 
 def least(schema, **given):
     values = {"id": str(uuid4()), "text": "x", "query": "x", "key": "x", "value": 1, "outcome": "helped"}
-    values |= {"memories": [], "overrides": {}}
+    values |= {"memories": [], "messages": [], "overrides": {}}
     return {name: values[name] for name in schema.get("required", ()) if name != "scope"} | given
 
 

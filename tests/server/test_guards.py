@@ -181,7 +181,7 @@ def test_without_postgres_it_is_alive_but_not_ready(shared, served, api):
     with Served(shared, shared.new_client(postgres_url=absent)) as server:
         assert server.http.get("/healthz").status_code == served.http.get("/readyz").status_code == 200
         for response in (server.http.get("/readyz"), server.http.post("/v1/whoami", headers=api.headers)):
-            assert (response.status_code, response.json()["code"]) == (503, "postgres-unavailable")
+            assert (response.status_code, response.json()["code"]) == (503, "postgres-absent")
 
 
 def test_waiting_requests_are_bounded_and_leave_room_for_the_rest(api):
