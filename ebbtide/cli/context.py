@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ebbtide.cli.options import Json, ScopeId, ScopeName, open_scope, text_or_stdin
+from ebbtide.cli.options import Include, Json, ScopeId, ScopeName, open_scope, text_or_stdin
 from ebbtide.cli.output import note, show, show_json, table, text
 from ebbtide.cli.reading import Most, Query
 from ebbtide.cli.views.words import counted, stacked
@@ -31,12 +31,13 @@ def audit_context(
     query: Query,
     scope: ScopeName = None,
     scope_id: ScopeId = None,
+    include: Include = None,
     k: Most = 5,
     depth: Annotated[Tier | None, typer.Option(help="The deepest tier to search.")] = None,
     json: Json = False,
 ) -> None:
     """Show which of a query's slots are stale, duplicate or weak. This does not count as use."""
-    with open_scope(scope, scope_id) as memory:
+    with open_scope(scope, scope_id, include) as memory:
         slots = memory.audit_context(text_or_stdin(query), k=k, depth=depth)
     if json:
         show_json(slots)

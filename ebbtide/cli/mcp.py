@@ -6,7 +6,7 @@ from uuid import UUID
 import typer
 
 from ebbtide.cli import serving
-from ebbtide.cli.options import ScopeId, ScopeName, open_client, open_scope
+from ebbtide.cli.options import Include, ScopeId, ScopeName, open_client, open_scope
 from ebbtide.cli.output import note
 from ebbtide.errors import InvalidInput
 
@@ -26,6 +26,7 @@ _LEAST_ROLE: "dict[Permission, Role]" = {"approve": "reviewer", "retract": "oper
 def mcp(
     scope: ScopeName = None,
     scope_id: ScopeId = None,
+    include: Include = None,
     allow: Annotated[
         list[str] | None,
         typer.Option(metavar="retract|approve", help="Offer these tools too. Repeat it for both."),
@@ -51,6 +52,8 @@ def mcp(
     if transport == "streamable-http" and scope is None and scope_id is None:
         from ebbtide.server import process
 
+        if include:
+            raise InvalidInput("--include goes with --scope. A token may not open the scopes that it names.")
         hosts = serving.host_names(host, allow_host)
         with open_client() as client, process.listen(host, port) as listener:
             app = by_token(client, permissions, budget_tokens, hosts)
@@ -62,7 +65,7 @@ def mcp(
             "A server of one scope has no sign-in, so it stays on loopback. "
             "For --host and --allow-host, give --transport streamable-http and no scope."
         )
-    with open_scope(scope, scope_id) as memory:
+    with open_scope(scope, scope_id, include) as memory:
         server = build(memory, permissions, max_result_tokens=budget_tokens)
         if transport == "stdio":
             server.run()

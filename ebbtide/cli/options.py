@@ -28,6 +28,10 @@ ScopeName = Annotated[str | None, typer.Option("--scope", "-s", metavar="NAME", 
 ScopeId = Annotated[
     str | None, typer.Option("--scope-id", metavar="ID", help="The scope, by the id that Temporal shows.")
 ]
+Include = Annotated[
+    list[str] | None,
+    typer.Option("--include", metavar="NAME", help="Another scope to read as well. Repeat for several."),
+]
 
 
 def open_client() -> "Client":
@@ -39,11 +43,11 @@ def open_client() -> "Client":
 
 
 @contextmanager
-def open_scope(name: str | None, scope_id: str | None) -> Iterator["Scope"]:
+def open_scope(name: str | None, scope_id: str | None, include: list[str] | None = None) -> Iterator["Scope"]:
     if (name is None) == (scope_id is None):
         raise InvalidInput("Give either --scope NAME or --scope-id ID. `ebbtide scopes` lists the names.")
     with open_client() as client:
-        yield client.scope(name, id=scope_id)
+        yield client.scope(name, id=scope_id, include=include)
 
 
 @contextmanager

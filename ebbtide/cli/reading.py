@@ -1,11 +1,13 @@
 """Commands that read memories and explain them."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ebbtide.cli.options import (
     Id,
+    Include,
     Json,
     ScopeId,
     ScopeName,
@@ -31,6 +33,7 @@ def recall(
     query: Query,
     scope: ScopeName = None,
     scope_id: ScopeId = None,
+    include: Include = None,
     k: Most = 5,
     token_budget: Annotated[int | None, typer.Option(help="The most tokens that the hits may take.")] = None,
     min_score: Annotated[float | None, typer.Option(help="The lowest score to give, from 0 to 1.")] = None,
@@ -48,7 +51,7 @@ def recall(
     json: Json = False,
 ) -> None:
     """Give the memories that best answer a query."""
-    with open_scope(scope, scope_id) as memory:
+    with open_scope(scope, scope_id, include) as memory:
         hits = memory.recall(
             text_or_stdin(query),
             k=k,
@@ -63,7 +66,8 @@ def recall(
     if prompt:
         show_one(hits.as_prompt(), str, json)
     else:
-        show_each(hits, memories.explained_hit if explain else memories.hit, json, "Nothing relevant.")
+        view = memories.explained_hit if explain else memories.hit
+        show_each(hits, partial(view, with_scope=bool(include)), json, "Nothing relevant.")
         if hits.constraints and not json:
             show("", text("Constraints", "bold"), *map(memories.entry, hits.constraints))
     _warn(hits)
@@ -73,14 +77,15 @@ def find(
     query: Query,
     scope: ScopeName = None,
     scope_id: ScopeId = None,
+    include: Include = None,
     k: Most = 20,
     where: Where = None,
     json: Json = False,
 ) -> None:
     """Search memories in every state, and change nothing."""
-    with open_scope(scope, scope_id) as memory:
+    with open_scope(scope, scope_id, include) as memory:
         hits = memory.find(text_or_stdin(query), k=k, where=json_value("--where", where))
-    show_each(hits, memories.hit, json, "Nothing found.")
+    show_each(hits, partial(memories.hit, with_scope=bool(include)), json, "Nothing found.")
     _warn(hits)
 
 

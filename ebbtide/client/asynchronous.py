@@ -1,6 +1,6 @@
 """The same client for asyncio. Each method runs its synchronous twin on the client's own threads."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
 from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
@@ -143,8 +143,10 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def scope(self, name: str | None = None, *, id: str | UUID | None = None) -> AsyncScope:
-        return AsyncScope(self._sync.scope(name, id=id))
+    def scope(
+        self, name: str | None = None, *, id: str | UUID | None = None, include: Iterable[str] | None = None
+    ) -> AsyncScope:
+        return AsyncScope(self._sync.scope(name, id=id, include=include))
 
     def retractions(self, *, state: Any = None, ref: str | None = None) -> Items[AsyncRetraction]:
         return Items(

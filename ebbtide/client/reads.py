@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +16,7 @@ from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.checks import Name, as_id, checked
 from ebbtide.domain.hits import Hits
 from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Kind, Lineage, Memory, Ref, Status, Tier
-from ebbtide.errors import InvalidInput
+from ebbtide.errors import InvalidInput, NotFound
 
 _COLUMNS = {"status": Status, "tier": Tier, "kind": Kind, "session": Name}
 
@@ -23,6 +24,7 @@ _COLUMNS = {"status": Status, "tier": Tier, "kind": Kind, "session": Name}
 class Reads:
     _session: Session
     _ref: ScopeRef
+    _include: tuple[str, ...]
 
     def recall(
         self,
@@ -40,22 +42,27 @@ class Reads:
         """The memories that best answer the query. `depth` is the deepest tier to search."""
         where = self._filter(where)
         options = {name: value for name, value in locals().items() if name not in ("self", "query")}
-        hits = recall.recall(self._session.runtime(), self._ref, query, **options)
+        hits = recall.recall(self._session.runtime(), self._ref, query, include=self._include, **options)
         self._session.note_recalls(hit.id for hit in hits)
         return hits
 
     def find(self, query: str, *, k: int = 20, where: Mapping[str, Any] | None = None) -> Hits:
         """Search all that is neither held nor erased, in every state, and change nothing."""
-        return recall.find(self._session.runtime(), self._ref, query, k=k, where=self._filter(where))
+        return recall.find(
+            self._session.runtime(), self._ref, query, k=k, where=self._filter(where), include=self._include
+        )
 
     def audit_context(self, query: str, *, k: int = 5, depth: Tier | None = None) -> builtins.list[Slot]:
         """The slots that `recall` would fill, flagged if stale, duplicate or weak. This does not count as a recall."""
-        return context_audit.audit(self._session.runtime(), self._ref, query, k, depth)
+        return context_audit.audit(self._session.runtime(), self._ref, query, k, depth, self._include)
 
     def get(self, id: Ref | None = None, *, key: str | None = None) -> Memory:
-        """A live memory by its id, or the current version of a key."""
+        """A live memory by its id, which may be in an included scope, or the current version of a key."""
         if (id is None) == (key is None):
             raise InvalidInput("Give either an id or a `key`.")
+        for name in () if id is None else self._include:
+            with self._session.reading(name) as view, suppress(NotFound):
+                return read.require(view, as_id(id))
         with self._session.reading(self._ref) as view:
             return (
                 read.by_key(view, checked("key", Name, key)) if id is None else read.require(view, as_id(id))

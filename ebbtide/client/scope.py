@@ -12,10 +12,10 @@ from ebbtide.core.scopes import NO_SCOPE, ScopeRef
 
 
 class Scope(Observing, Writes, Reads, Retracting, Approvals, Maintaining):
-    """Made by `Client.scope`. It sees and changes nothing of any other scope."""
+    """Made by `Client.scope`. It sees nothing of any other scope, but for those that it includes."""
 
-    def __init__(self, session: Session, ref: ScopeRef) -> None:
-        self._session, self._ref = session, ref
+    def __init__(self, session: Session, ref: ScopeRef, include: tuple[str, ...] = ()) -> None:
+        self._session, self._ref, self._include = session, ref, include
         self.cache = Cache(session, ref)
 
     @property

@@ -1,7 +1,7 @@
 """The client."""
 
 import atexit
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Any, Self
 from uuid import UUID
@@ -18,7 +18,7 @@ from ebbtide.client.waiting import LONG_WORK, Steps, waits
 from ebbtide.core import scopes
 from ebbtide.core.retraction import progress, scrubbing
 from ebbtide.core.runtime import Clock, Runtime
-from ebbtide.domain.checks import Label, Name, as_id, checked
+from ebbtide.domain.checks import Included, Label, Name, as_id, checked
 from ebbtide.domain.receipt import ScrubReport
 from ebbtide.domain.records import Ref, ReindexReport
 from ebbtide.domain.report import Report
@@ -49,11 +49,17 @@ class Client:
         atexit.unregister(self._session.close)
         self._session.close()
 
-    def scope(self, name: str | None = None, *, id: str | UUID | None = None) -> Scope:
-        """A scope by its name, or by the opaque id that Temporal shows."""
+    def scope(
+        self, name: str | None = None, *, id: str | UUID | None = None, include: Iterable[str] | None = None
+    ) -> Scope:
+        """A scope by its name, or by the opaque id that Temporal shows.
+
+        `recall` and `find` also search the scopes named in `include`. Writes go to this one.
+        """
         if (name is None) == (id is None):
             raise InvalidInput("Give either a scope's name or its `id`.")
-        return Scope(self._session, checked("scope", Name, name) if id is None else as_id(id))
+        ref = checked("scope", Name, name) if id is None else as_id(id)
+        return Scope(self._session, ref, () if include is None else checked("include", Included, include))
 
     def scopes(self, *, prefix: str = "") -> Iterator[str]:
         """The names of the scopes, in order."""

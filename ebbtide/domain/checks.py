@@ -17,6 +17,7 @@ MAX_METADATA_BYTES = 256_000
 MAX_CACHE_VALUE_BYTES = 4_000_000
 MAX_JSON_DEPTH = 32
 MAX_IDS = 100_000
+MAX_INCLUDED = 32
 MAX_BATCH = 100_000
 MAX_DURATION = timedelta(days=36_500)
 
@@ -130,6 +131,11 @@ PositiveDuration = Annotated[
 Metadata = Annotated[dict[str, Any], _json(MAX_METADATA_BYTES)]
 CacheValue = Annotated[Any, _json(MAX_CACHE_VALUE_BYTES)]
 Ids = Annotated[tuple[UUID, ...], Field(max_length=MAX_IDS), BeforeValidator(_ids)]
+Included = Annotated[
+    tuple[Name, ...],
+    Field(max_length=MAX_INCLUDED),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
 
 
 def as_id(value: object) -> UUID:

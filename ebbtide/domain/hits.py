@@ -9,16 +9,20 @@ from ebbtide.domain.records import Memory
 
 @dataclass(frozen=True, kw_only=True)
 class Hit(Memory):
-    """A memory, its score from 0 to 1, and the parts of that score, which docs/recall.md explains."""
+    """A memory, its score from 0 to 1, and the parts of that score, which docs/recall.md explains.
+
+    `scope` is the name of the scope that it is from.
+    """
 
     score: float
     parts: dict[str, float]
+    scope: str | None = None
 
 
 class Hits(list[Hit]):
     """The hits, best first.
 
-    `constraints` are the scope's, whatever the query. `ranked` counts the candidates that were scored.
+    `constraints` are those of every scope searched, whatever the query. `ranked` counts the candidates scored.
     `unavailable` names the services that did not answer, and that the search did without.
     """
 

@@ -57,9 +57,10 @@ class Access:
         """Those who may restore a forgotten memory may read it."""
         return self.grant.has_role("reviewer")
 
-    def scope(self, name: str) -> Scope:
-        self._require(name)
-        return self.backend.client.scope(name)
+    def scope(self, name: str, include: list[str] | None = None) -> Scope:
+        for each in (name, *(include or ())):
+            self._require(each)
+        return self.backend.client.scope(name, include=include)
 
     def runtime_for(self, name: str) -> Runtime:
         """The stores, for a read of this scope that the client has no verb for."""

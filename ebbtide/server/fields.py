@@ -82,11 +82,23 @@ class Body(BaseModel):
 
     def arguments(self, *without: str) -> dict[str, Any]:
         """What was given for the client's verb, which has the defaults for the rest."""
-        return {name: value for name, value in self if value is not None and name not in ("scope", *without)}
+        return {
+            name: value
+            for name, value in self
+            if value is not None and name not in ("scope", "include", *without)
+        }
 
 
 class InScope(Body):
     scope: Name
+
+
+class InScopes(InScope):
+    include: list[Name] | None = Field(
+        default=None,
+        max_length=checks.MAX_INCLUDED,
+        description="Other scopes to read as well. The token must open each.",
+    )
 
 
 class OneId(InScope):

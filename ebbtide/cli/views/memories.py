@@ -58,12 +58,13 @@ def brief(found: Explanation) -> Text:
     return Text.assemble(f"({what})\n  ", text(f"{found.id}  {found.kind}", "dim"))
 
 
-def hit(found: "Hit") -> Text:
-    return entry(found, f"{found.score:.2f}  ")
+def hit(found: "Hit", with_scope: bool = False) -> Text:
+    origin = f"  in {' '.join(found.scope.split())}" if with_scope and found.scope else ""
+    return entry(found, f"{found.score:.2f}  ") + text(origin, "dim")
 
 
-def explained_hit(found: "Hit") -> Text:
-    return Text.assemble(hit(found), "\n      ", text(pairs(found.parts), "dim"))
+def explained_hit(found: "Hit", with_scope: bool = False) -> Text:
+    return Text.assemble(hit(found, with_scope), "\n      ", text(pairs(found.parts), "dim"))
 
 
 def card(memory: Memory) -> RenderableType:

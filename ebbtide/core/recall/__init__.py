@@ -1,5 +1,6 @@
-"""Searching a scope. Nothing here writes, or goes through Temporal."""
+"""Searching a scope, and those that it includes. Nothing here writes, or goes through Temporal."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ebbtide.core.recall import search
@@ -12,14 +13,25 @@ from ebbtide.domain.hits import Hits
 __all__ = ["find", "recall"]
 
 
-def recall(rt: Runtime, ref: ScopeRef, query: str, **options: Any) -> Hits:
+def recall(rt: Runtime, ref: ScopeRef, query: str, *, include: Sequence[str] = (), **options: Any) -> Hits:
     """The current memories that best answer the query. `options` are the fields of `Request`."""
     given = {name: value for name, value in options.items() if value is not None}
-    return search.run(rt, ref, validated(Request, {"query": query, **given}), everything=False)
+    return search.run(rt, [ref, *include], validated(Request, {"query": query, **given}), everything=False)
 
 
-def find(rt: Runtime, ref: ScopeRef, query: str, *, k: int = 20, where: dict[str, Any] | None = None) -> Hits:
+def find(
+    rt: Runtime,
+    ref: ScopeRef,
+    query: str,
+    *,
+    k: int = 20,
+    where: dict[str, Any] | None = None,
+    include: Sequence[str] = (),
+) -> Hits:
     """The nearest texts in every state that is not held or erased, each duplicate on its own."""
     return search.run(
-        rt, ref, validated(Request, {"query": query, "k": k, "where": where or {}}), everything=True
+        rt,
+        [ref, *include],
+        validated(Request, {"query": query, "k": k, "where": where or {}}),
+        everything=True,
     )

@@ -1,5 +1,6 @@
 """A recall that changes nothing, with a verdict on each of its slots."""
 
+from collections.abc import Sequence
 from uuid import UUID
 
 import numpy as np
@@ -16,10 +17,12 @@ from ebbtide.errors import InvalidInput, Unavailable
 MAX_SLOTS = 100
 
 
-def audit(rt: Runtime, ref: ScopeRef, query: str, k: int, depth: str | None) -> list[context.Slot]:
+def audit(
+    rt: Runtime, ref: ScopeRef, query: str, k: int, depth: str | None, include: Sequence[str] = ()
+) -> list[context.Slot]:
     if isinstance(k, int) and k > MAX_SLOTS:
         raise InvalidInput(f"k: an audit covers at most {MAX_SLOTS} slots.")
-    hits = recall.recall(rt, ref, query, k=k, depth=depth)
+    hits = recall.recall(rt, ref, query, k=k, depth=depth, include=include)
     if hits.unavailable:
         service = "Qdrant" if hits.unavailable[0].startswith("qdrant") else "The embedder"
         raise Unavailable(service, "Without it the slots are not the usual ones. See `ebbtide status`.")
@@ -43,7 +46,7 @@ def audit(rt: Runtime, ref: ScopeRef, query: str, k: int, depth: str | None) -> 
 def _unit_vectors(view: View, ids: list[UUID]) -> dict[str, NDArray[np.float32]]:
     rows = view.rows(
         """SELECT m.id::text, e.vector FROM memory m
-           JOIN embedding e ON e.scope_id = %(scope)s AND e.seq = m.seq
+           JOIN embedding e ON e.scope_id = m.scope_id AND e.seq = m.seq
            WHERE m.id = ANY(%(ids)s) AND e.space_id = (SELECT id FROM space WHERE state = 'active')""",
         ids=ids,
     )

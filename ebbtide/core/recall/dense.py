@@ -1,5 +1,6 @@
 """The dense half of a search. It does without the embedder or Qdrant while either fails."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from uuid import UUID
@@ -15,6 +16,29 @@ from ebbtide.stores.embedder import Embedder
 _UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "She plays the oboe.")
 
 
+class _Queries:
+    """A question's texts, embedded once however many scopes are searched."""
+
+    def __init__(self, rt: Runtime, space: Space, texts: Sequence[str]) -> None:
+        self.space = space
+        self.texts = texts
+        self.vectors: NDArray[np.int8] | None = None
+        self.chance = 0.0
+        self.failure: str | None = None
+        self._rt = rt
+        self._lock = threading.Lock()
+
+    def embed(self) -> None:
+        with self._lock:
+            if self.vectors is None and self.failure is None:
+                embedder = self._rt.embedder(self.space)
+                try:
+                    self.chance = _chance(embedder, self.space.query_prefix, self.space.passage_prefix)
+                    self.vectors = embedder.embed([self.space.query_prefix + text for text in self.texts])
+                except failures.OF_A_STORE as error:
+                    self.failure = error.code
+
+
 class Dense:
     def __init__(self, rt: Runtime, scope_id: UUID, space: Space, texts: Sequence[str]) -> None:
         self.unavailable: list[str] = []
@@ -22,19 +46,20 @@ class Dense:
         self._rt = rt
         self._scope_id = scope_id
         self._space = space
-        self._texts = texts
-        self._queries: NDArray[np.int8] | None = None
-        self._chance = 0.0
+        self._queries = _Queries(rt, space, texts)
         self.fresh: dict[int, bytes] = {}
 
+    def beside(self, scope_id: UUID, space: Space) -> "Dense":
+        """The same texts in another scope. They are embedded again only if a reindex has just ended."""
+        other = Dense(self._rt, scope_id, space, self._queries.texts)
+        if space == self._space:
+            other._queries = self._queries
+        return other
+
     def embed_queries(self) -> None:
-        if self._queries is None and not self.unavailable:
-            embedder = self._rt.embedder(self._space)
-            try:
-                self._chance = _chance(embedder, self._space.query_prefix, self._space.passage_prefix)
-                self._queries = embedder.embed([self._space.query_prefix + text for text in self._texts])
-            except failures.OF_A_STORE as error:
-                self.unavailable.append(error.code)
+        self._queries.embed()
+        if self._queries.failure and not self.unavailable:
+            self.unavailable.append(self._queries.failure)
 
     def embed_fresh(self, texts: Mapping[int, str]) -> None:
         """Embed memories, by seq, that the worker has not come to yet."""
@@ -47,16 +72,16 @@ class Dense:
 
     @property
     def can_compare(self) -> bool:
-        return self._queries is not None
+        return self._queries.vectors is not None
 
     def nearest(self, shelves: Sequence[int], limit: int) -> list[list[UUID]] | None:
         """For each text, the nearest memories. None where that cannot be known."""
         self.embed_queries()
-        if self._queries is None or self.unavailable:
+        if (queries := self._queries.vectors) is None or self.unavailable:
             return None
         try:
             found = self._rt.vectors.search_many(
-                self._space.collection, self._scope_id, self._queries.tolist(), shelves=shelves, limit=limit
+                self._space.collection, self._scope_id, queries.tolist(), shelves=shelves, limit=limit
             )
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
@@ -68,11 +93,12 @@ class Dense:
 
     def similarities(self, vectors: Sequence[bytes | None]) -> NDArray[np.float64]:
         """One row a text and one column a vector, with NaN where either is lacking."""
-        result = np.full((len(self._texts), len(vectors)), np.nan)
+        queries, chance = self._queries.vectors, self._queries.chance
+        result = np.full((len(self._queries.texts), len(vectors)), np.nan)
         known = [column for column, vector in enumerate(vectors) if vector]
-        if self._queries is not None and known:
+        if queries is not None and known:
             matrix = np.frombuffer(b"".join(filter(None, vectors)), np.int8).reshape(len(known), -1)
-            result[:, known] = (_cosines(self._queries, matrix) - self._chance) / (1 - self._chance)
+            result[:, known] = (_cosines(queries, matrix) - chance) / (1 - chance)
         return result
 
 

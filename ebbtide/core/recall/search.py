@@ -1,9 +1,13 @@
 """One search: gather candidates, score them, and read the winners through the visibility view."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import chain, zip_longest
+from typing import NamedTuple, TypeVar
 
 from ebbtide.core import scopes
 from ebbtide.core.index import keywords
@@ -18,51 +22,122 @@ from ebbtide.domain import prompt, terms
 from ebbtide.domain.hits import Hits
 from ebbtide.domain.shelves import HOT
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 # Up to these sizes it is quicker to score a whole scope, or all that a filter admits, than to ask Qdrant.
 SMALL_SCOPE = 64
 FEW_ADMITTED = 256
 MAX_LEADS = 8_000
 MAX_WITHOUT_QDRANT = 2_000
 MAX_EMBEDDED_HERE = 32
+_SCOPES_AT_ONCE = 4
 
 
-def run(rt: Runtime, ref: ScopeRef, request: Request, *, everything: bool) -> Hits:
-    with scopes.reading(rt, ref) as view:
-        if not view.last_seq:
-            return Hits()
-        survey = leads.survey(view, [] if everything else question.possible_speakers(request.query))
-    search = _Search(rt, view, survey, request, plain=everything)
+class _Corpus(NamedTuple):
+    """In how many of about `total` memories each of the question's terms occurs."""
+
+    frequencies: Counter[str]
+    total: int
+
+
+def run(rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, everything: bool) -> Hits:
+    """Each scope gives its own candidates. All are scored for one question, by the rarity of its words in all."""
+    searches = _begin(rt, refs, request, plain=everything)
+    if not searches:
+        return Hits()
+    deeper = searches
     for reach in [EVERYTHING.matching(request.where)] if everything else reaches(request):
-        pool = search.gather(reach)
-        order = search.order(pool)
-        if not survey.has_warm or (order.answered and not search.lacks_identifier):
+        _side_by_side(partial(_Search.gather, reach=reach), deeper)
+        corpus = _Corpus(
+            sum((each.corpus.frequencies for each in searches), Counter()),
+            sum(each.corpus.total for each in searches),
+        )
+        answered = [each.rank(corpus).answered for each in searches]
+        found = any(answered) and all(corpus.frequencies[term] for term in searches[0].question.identifiers)
+        if found or not (deeper := [each for each in searches if each.has_warm]):
             break
-    return search.hits(reach, pool, order)
+    return _merged(_side_by_side(_Search.hits, searches), request, plain=everything)
+
+
+def _begin(rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, plain: bool) -> list["_Search"]:
+    names = [] if plain else question.possible_speakers(request.query)
+    surveyed: list[tuple[View, leads.Survey]] = []
+    for ref in refs:
+        with scopes.reading(rt, ref) as view:
+            if view.last_seq and all(view.id != earlier.id for earlier, _ in surveyed):
+                surveyed.append((view, leads.survey(view, names)))
+    if not surveyed:
+        return []
+    speakers = list(dict.fromkeys(name for _, survey in surveyed for name in survey.speakers))
+    asked = question.parse(request.query, speakers, view.now)
+    dense = Dense(rt, view.id, surveyed[0][1].space, [clause.text for clause in asked.clauses])
+    return [
+        _Search(rt, view, replace(survey, speakers=speakers), request, asked, dense, plain)
+        for view, survey in surveyed
+    ]
+
+
+def _side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    if len(items) == 1:
+        return [work(items[0])]
+    with ThreadPoolExecutor(_SCOPES_AT_ONCE - 1) as beside:
+        others = beside.map(work, items[1:])
+        return [work(items[0]), *others]
+
+
+def _merged(found: Sequence[Hits], request: Request, *, plain: bool) -> Hits:
+    hits = list(found[0])
+    if len(found) > 1:
+        hits = sorted(chain(*found), key=lambda hit: -hit.score)
+        if not plain:  # Words that two scopes both have take one slot.
+            distinct = {each.id for each in slots.without_repeats([(hit, False) for hit in hits], request.k)}
+            hits = [hit for hit in hits if hit.id in distinct]
+        del hits[request.k :]
+    constraints = [each for some in found for each in some.constraints]
+    if request.token_budget is not None:
+        hits = prompt.within(request.token_budget, constraints, hits)
+    return Hits(
+        hits,
+        constraints=constraints,
+        ranked=sum(each.ranked for each in found),
+        unavailable=dict.fromkeys(code for each in found for code in each.unavailable),
+    )
 
 
 class _Search:
+    """One scope's part: `gather`, then `rank`, again for a deeper reach if need be, then `hits`."""
+
     def __init__(
-        self, rt: Runtime, view: View, survey: leads.Survey, request: Request, *, plain: bool
+        self,
+        rt: Runtime,
+        view: View,
+        survey: leads.Survey,
+        request: Request,
+        asked: question.Question,
+        dense: Dense,
+        plain: bool,
     ) -> None:
+        self.question = asked
+        self.has_warm = survey.has_warm
         self._rt = rt
         self._view = view
         self._survey = survey
         self._request = request
         self._plain = plain
-        self._question = question.parse(request.query, survey.speakers, view.now)
-        self._dense = Dense(rt, view.id, survey.space, [clause.text for clause in self._question.clauses])
-        words = self._question.terms
+        self._dense = dense.beside(view.id, survey.space)
+        words = self.question.terms
         self._words = dict(zip(keywords.hashed(view.id, words), words, strict=True))
         marks = [*terms.stems(survey.speakers), *map(terms.spoken_by, survey.speakers)]
-        marks += [terms.BY_ASSISTANT] + [terms.TELLS_WHEN] * self._question.asks_when
+        marks += [terms.BY_ASSISTANT] + [terms.TELLS_WHEN] * self.question.asks_when
         self._terms = self._words | dict(zip(keywords.hashed(view.id, marks), marks, strict=True))
         self._frequencies: dict[str, int] = {}
         self._total = 0
         self._ranked = 0
 
     @property
-    def lacks_identifier(self) -> bool:
-        return not all(self._frequencies[term] for term in self._question.identifiers)
+    def corpus(self) -> _Corpus:
+        return _Corpus(Counter(self._frequencies), self._total)
 
     @contextmanager
     def _connected(self) -> Iterator[View]:
@@ -71,15 +146,21 @@ class _Search:
             self._view.connection = sql.connection
             yield self._view
 
-    def gather(self, reach: Reach) -> Pool:
+    def gather(self, reach: Reach) -> None:
         pool = self._leads(reach)
         if not self._plain and any(each.marks for each in pool.candidates):
             with self._connected() as sql:
                 pool.add_successors(sql)
-        return pool
+        self._reach, self._pool = reach, pool
+        self._ranked += len(pool.candidates)
+
+    def rank(self, corpus: _Corpus) -> slots.Order:
+        self._whole = corpus
+        self._order = self._arrange(self._pool)
+        return self._order
 
     def _leads(self, reach: Reach) -> Pool:
-        pool = Pool(self._survey, reach, self._terms, about_past=self._question.about_past)
+        pool = Pool(self._survey, reach, self._terms, about_past=self.question.about_past)
         k, policy, size = self._request.k, self._view.policy, self._view.last_seq
         self._total = min(size, policy.hot_cap) if reach.shelves == (HOT,) else size
         limit = min(10 + 3 * k, MAX_LEADS)
@@ -95,8 +176,8 @@ class _Search:
             with self._connected() as sql:
                 postings = self._postings(sql, reach)
                 seqs = leads.strongest(postings, self._total, limit) + self._survey.unindexed
-                if self._question.periods and not self._plain:
-                    seqs += leads.dated(sql, reach, self._question.periods)
+                if self.question.periods and not self._plain:
+                    seqs += leads.dated(sql, reach, self.question.periods)
                 pool.add(sql, seqs, around=self._around(limit // 2))
             nearest = nearing.result()
         while nearest is not None:
@@ -126,7 +207,7 @@ class _Search:
         self._frequencies = dict(zip(self._words.values(), map(len, found), strict=True))
         return found
 
-    def order(self, pool: Pool, contests: list[tuple[int, int]] | None = None) -> slots.Order:
+    def _arrange(self, pool: Pool, contests: list[tuple[int, int]] | None = None) -> slots.Order:
         if not pool.candidates:
             return slots.NOTHING
         self._dense.embed_queries()
@@ -135,22 +216,19 @@ class _Search:
         vectors = [
             own or fresh.get(each.seq) for each, own in zip(pool.candidates, pool.vectors, strict=True)
         ]
-        ranker = ranking.Ranker(
-            self._question, pool.candidates, self._frequencies, self._total, self._view.now
-        )
+        ranker = ranking.Ranker(self.question, pool.candidates, *self._whole, self._view.now)
         rankings = [
             ranker.rank(clause, similarity, plain=self._plain)
             for clause, similarity in zip(
-                self._question.clauses, self._dense.similarities(vectors), strict=True
+                self.question.clauses, self._dense.similarities(vectors), strict=True
             )
         ]
-        self._ranked += 0 if contests else len(pool.candidates)
         return slots.arrange(
             pool.candidates,
             rankings,
             contests or (),
             plain=self._plain,
-            about_past=self._question.about_past or bool(self._request.as_of),
+            about_past=self.question.about_past or bool(self._request.as_of),
         )
 
     def _embed_unindexed(self, pool: Pool) -> None:
@@ -174,18 +252,17 @@ class _Search:
             )
         self._dense.embed_fresh(dict(texts))
 
-    def hits(self, reach: Reach, pool: Pool, order: slots.Order) -> Hits:
+    def hits(self) -> Hits:
+        reach, pool, order = self._reach, self._pool, self._order
         with self._connected() as sql:
             hits, constraints = winners.fetch(sql, self._request, reach, pool.candidates, order)
             contested = [hit.id for hit in hits if hit.contested and not self._plain]
             contests = leads.contests(sql, contested) if contested else []
             pool.add(sql, [newer for _, newer in contests])
         if contests:
-            order = self.order(pool, contests)
+            order = self._arrange(pool, contests)
             with self._connected() as sql:
                 hits, constraints = winners.fetch(sql, self._request, reach, pool.candidates, order)
-        if self._request.token_budget is not None:
-            hits = prompt.within(self._request.token_budget, constraints, hits)
         # Until a worker has embedded something, there is rightly no collection.
         lost = ["qdrant-absent"] if self._dense.lacks_collection and any(pool.vectors) else []
         return Hits(

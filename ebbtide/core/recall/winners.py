@@ -41,8 +41,9 @@ def fetch(
         count *= 4
     row_of = {memory.id: wanted[seq] for seq, memory in found.items() if seq in wanted}
     hits = [
-        Hit(**vars(memory), score=scores[row_of[memory.id]], parts=order.parts_of(row_of[memory.id]))
+        Hit(**vars(memory), score=scores[row], parts=order.parts_of(row), scope=view.name)
         for memory in kept
+        for row in [row_of[memory.id]]
     ]
     constraints = {
         memory.group or memory.id: memory

@@ -10,12 +10,24 @@ from ebbtide.domain.checks import Metadata, Share
 from ebbtide.domain.hits import Hit
 from ebbtide.domain.records import Kind, Memory, Status, Tier
 from ebbtide.server.access import Caller, Verbs
-from ebbtide.server.fields import MAX_PAGE, Id, InScope, Instant, Name, Page, PagedInScope, Text, Whole, page
+from ebbtide.server.fields import (
+    MAX_PAGE,
+    Id,
+    InScope,
+    InScopes,
+    Instant,
+    Name,
+    Page,
+    PagedInScope,
+    Text,
+    Whole,
+    page,
+)
 
 verb = Verbs("Read")
 
 
-class Find(InScope):
+class Find(InScopes):
     query: Text
     k: Annotated[int, Field(ge=1, le=MAX_PAGE), Whole] | None = None
     where: Metadata | None = None
@@ -62,7 +74,7 @@ class Counts(BaseModel):
 @verb("recall", "agent")
 def recall(body: Recall, caller: Caller) -> Recalled:
     """The memories that best answer the query: five, unless `k` says otherwise."""
-    hits = caller.scope(body.scope).recall(**body.arguments())
+    hits = caller.scope(body.scope, body.include).recall(**body.arguments())
     return Recalled(
         hits=hits, unavailable=hits.unavailable, constraints=hits.constraints, prompt=hits.as_prompt()
     )
@@ -71,7 +83,7 @@ def recall(body: Recall, caller: Caller) -> Recalled:
 @verb("find", "reviewer")
 def find(body: Find, caller: Caller) -> Found:
     """Search all that is neither held nor erased, in every state, and change nothing."""
-    hits = caller.scope(body.scope).find(**body.arguments())
+    hits = caller.scope(body.scope, body.include).find(**body.arguments())
     return Found(hits=hits, unavailable=hits.unavailable)
 
 
