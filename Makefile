@@ -3,7 +3,7 @@ BIN := .venv/bin
 # requirements.txt pins every version; each target installs just the part that it needs.
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --constraint requirements.txt
 
-.PHONY: demo install test test-browser test-fuzz lint check-infra chaos bench lock
+.PHONY: demo install test test-browser test-fuzz test-production lint check-infra chaos bench lock
 
 demo: install
 	$(BIN)/ebbtide demo
@@ -19,6 +19,10 @@ test-browser: .venv/.dev
 
 test-fuzz: .venv/.dev
 	$(BIN)/pytest -m fuzz tests/server/test_schema.py
+
+# Needs pgbouncer and haproxy.
+test-production: .venv/.dev
+	$(BIN)/pytest -m production --numprocesses 2 --dist loadfile tests/production
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

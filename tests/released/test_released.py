@@ -34,26 +34,29 @@ def as_known_to(old, new):
     return new
 
 
-def load_dump(site):
-    with psycopg.connect(site.options["postgres_url"], options="-c search_path=ebbtide") as connection:
-        connection.execute("DROP SCHEMA ebbtide CASCADE; CREATE SCHEMA ebbtide")
+def fill_schema(url):
+    with psycopg.connect(url, options="-c search_path=ebbtide") as connection:
         engine = sa.create_engine(
             "postgresql+psycopg://", creator=lambda: connection, poolclass=sa.StaticPool
         )
-        connection.commit()
         with engine.begin() as bound:
             config = Config(attributes={"connection": bound})
             config.set_main_option("script_location", "ebbtide.models:migrations")
             command.upgrade(config, "0002")
         connection.execute("DELETE FROM installation")
-        connection.execute((FOLDER / "database.sql").read_text("utf-8"))
+        # Postgres has had that setting only since 17.
+        connection.execute(
+            (FOLDER / "database.sql").read_text("utf-8").replace("SET transaction_timeout = 0;", "")
+        )
         # Runs of this test may share a vector service.
         connection.execute("UPDATE ebbtide.space SET collection = current_database()")
 
 
 def test_its_database_and_ledger_are_read_whole_and_work_goes_on(install):
     site = install()
-    load_dump(site)
+    site.rows("DROP SCHEMA ebbtide CASCADE")
+    site.rows("CREATE SCHEMA ebbtide")
+    fill_schema(site.options["postgres_url"])
     with pytest.raises(ebbtide.ConfigurationError, match="ebbtide migrate"):
         site.rt.db.require_schema()
 
