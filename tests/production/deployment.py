@@ -40,6 +40,7 @@ class Deployment:
     def restart_a_worker(self):
         self._host.stop(self._workers[0], signal.SIGTERM)
         self._start(self._workers[0])
+        self.await_workers()
 
     def stop_workers(self, how=signal.SIGTERM):
         while self._workers:
