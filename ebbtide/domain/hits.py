@@ -11,12 +11,13 @@ from ebbtide.domain.records import Memory
 class Hit(Memory):
     """A memory, its score from 0 to 1, and the parts of that score, which docs/recall.md explains.
 
-    `scope` is the name of the scope that it is from.
+    `scope` is the name of the scope that it is from. `reason` says why `find(widen=True)` offers it.
     """
 
     score: float
     parts: dict[str, float]
     scope: str | None = None
+    reason: str | None = None
 
 
 class Hits(list[Hit]):

@@ -27,6 +27,7 @@ def test_what_is_remembered_is_recalled_with_all_its_options(run):
     assert stored.expires_at - stored.created_at == timedelta(days=2)
     assert [hit["id"] for hit in run.json("recall", "tea", "--where", '{"topic": "food"}')] == [stored.id]
     assert stored.id in run("find", "tea")
+    assert "matches the topic" in run("find", "tea", "--widen")
     assert "Likes green tea" in run("get", "--key", "drink")
     assert run.json("list", "--kind", "task") == []
 

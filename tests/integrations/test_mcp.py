@@ -53,7 +53,10 @@ def test_streamable_http_offers_what_is_allowed(shared):
     ) as server:
         try:
             eventually(listening)
-            assert talk(f"http://127.0.0.1:{port}/mcp", remember_and_recall) == DEFAULT_TOOLS | {"retract"}
+            assert talk(f"http://127.0.0.1:{port}/mcp", remember_and_recall) == DEFAULT_TOOLS | {
+                "find",
+                "retract",
+            }
         finally:
             server.terminate()
 
@@ -191,6 +194,7 @@ def test_each_tool_does_no_more_than_its_hints_say(memory, shared):
     first, second = (each.id for each in memory.proposals())
     calls = {
         "recall": {"query": "note"},
+        "find": {"query": "note", "widen": True},
         "read": {"id": notes[0]},
         "why": {"id": notes[0]},
         "proposals": {},

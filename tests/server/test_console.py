@@ -119,6 +119,8 @@ def test_memories_are_paged_by_tier_and_searched(page, api):
     page.keyboard.type("cat\n")
     expect(rows.first).to_contain_text("The cat is called Miso")
     expect(rows.first).to_contain_text("forgotten")
+    page.get_by_label("Whole topic").check()
+    expect(rows.first).to_contain_text("Matches the topic")
 
 
 def test_the_lineage_is_drawn_from_left_to_right_and_can_be_followed(page, api):

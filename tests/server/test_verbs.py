@@ -50,6 +50,7 @@ def test_each_change_of_state_shows_in_why(api):
     assert api("forget", id=id)["deleted_at"]
     assert api.refusal("get", id=id) == (404, "not-found")
     assert [hit["id"] for hit in api("find", query="tea")["hits"]] == [id]
+    assert [hit["reason"] for hit in api("find", query="tea", widen=True)["hits"]] == ["matches the topic"]
     assert api("restore", id=id)["deleted_at"] is None
 
     actions = [event["action"] for event in api("why", id=id)["events"]]

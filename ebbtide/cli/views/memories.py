@@ -60,7 +60,8 @@ def brief(found: Explanation) -> Text:
 
 def hit(found: "Hit", with_scope: bool = False) -> Text:
     origin = f"  in {' '.join(found.scope.split())}" if with_scope and found.scope else ""
-    return entry(found, f"{found.score:.2f}  ") + text(origin, "dim")
+    shown = entry(found, f"{found.score:.2f}  ") + text(origin, "dim")
+    return Text.assemble(shown, "\n      ", text(found.reason, "cyan")) if found.reason else shown
 
 
 def explained_hit(found: "Hit", with_scope: bool = False) -> Text:

@@ -77,7 +77,13 @@ class Dense:
     def nearest(self, shelves: Sequence[int], limit: int) -> list[list[UUID]] | None:
         """For each text, the nearest memories. None where that cannot be known."""
         self.embed_queries()
-        if (queries := self._queries.vectors) is None or self.unavailable:
+        queries = self._queries.vectors
+        return None if queries is None else self.nearest_to(queries, shelves, limit)
+
+    def nearest_to(
+        self, queries: NDArray[np.int8], shelves: Sequence[int], limit: int
+    ) -> list[list[UUID]] | None:
+        if self.unavailable:
             return None
         try:
             found = self._rt.vectors.search_many(

@@ -1,10 +1,30 @@
-"""The tools that erase."""
+"""The tools that erase, and that find what to erase."""
 
+from typing import Annotated
+
+from pydantic import Field
 from pydantic_core import to_jsonable_python
 
 from ebbtide.domain.retraction import Reason
 from ebbtide.integrations.mcp.results import brief
 from ebbtide.integrations.mcp.tools import Caller, Result, tool
+
+_MAX_FOUND = 100
+
+
+@tool("reads", needs="retract")
+def find(
+    caller: Caller,
+    query: str,
+    widen: bool = False,
+    k: Annotated[int, Field(ge=1, le=_MAX_FOUND)] | None = None,
+) -> Result:
+    """Look for what to retract, among closed and forgotten memories too. For a whole topic ("my divorce") set
+    `widen`: it adds messages that never name it, each with a `reason`. Expect about half of those to be
+    unrelated, so read each one, or ask the user, before you retract it."""
+    hits = caller.scope.find(query, k=k, widen=widen)
+    found: Result = {"hits": [brief(hit) | ({"reason": hit.reason} if hit.reason else {}) for hit in hits]}
+    return found | ({"unavailable": hits.unavailable} if hits.unavailable else {})
 
 
 @tool("changes", needs="retract")
@@ -22,4 +42,4 @@ def retract(caller: Caller, ids: list[str], reason: Reason = "privacy", dry_run:
     }
 
 
-TOOLS = (retract,)
+TOOLS = (find, retract)

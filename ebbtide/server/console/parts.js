@@ -53,6 +53,7 @@ export function memoryRow(memory) {
         "span.grow",
         content(memory.text),
         h("span.meta", states(memory), memory.key && h("code", memory.key)),
+        memory.reason && h("span.meta", words.capital(memory.reason)),
       ),
       h(
         "span.aside",

@@ -11,16 +11,29 @@ const TIERS = {
 };
 const RESULTS = 30;
 
+const warnings = (found) =>
+  found.unavailable.map((service) => h("p.error", `${service} is not answering, so some may be missing.`));
+
 async function search(query) {
   // `find` also sees what is closed or forgotten, and counts as no use. An agent's token may not call it.
   const found = await (may("reviewer")
     ? inScope("find", { query, k: RESULTS })
     : inScope("recall", { query, k: RESULTS, depth: "cold" }));
   return [
-    found.unavailable.map((service) => h("p.error", `${service} is not answering, so some may be missing.`)),
+    warnings(found),
     found.hits.length
       ? [h("h2.over", "Best matches, from every tier"), memoryList(found.hits)]
       : empty("Nothing matches."),
+  ];
+}
+
+async function candidates(query) {
+  const found = await inScope("find", { query, widen: true });
+  return [
+    warnings(found),
+    found.hits.length
+      ? [h("h2.over", "Candidates for the topic. Some will be unrelated"), memoryList(found.hits)]
+      : empty("Nothing seems to be about that."),
   ];
 }
 
@@ -33,12 +46,13 @@ export default async function memories(named) {
     "aria-label": "Search",
     placeholder: "Search by meaning or by word",
   });
+  const widen = h("input", { type: "checkbox", onchange: () => input.value.trim() && load() });
   const tiers = h("nav.tiers", { "aria-label": "Tiers" });
 
   function load() {
     const query = input.value.trim();
     tiers.hidden = Boolean(query);
-    if (query) return fill(search(query));
+    if (query) return fill(widen.checked ? candidates(query) : search(query));
     return fill(paged((page) => inScope("list", { tier, ...page }), memoryRow, `No memory is ${tier}.`));
   }
 
@@ -71,7 +85,13 @@ export default async function memories(named) {
       `${words.memories(counts.hot + counts.warm + counts.cold)}, in order of writing.`,
       may("operator") && button("Retract the whole scope…", () => previewRetraction(null), ".danger"),
     ),
-    h("form.search", { role: "search", onsubmit: submit }, input, h("button", "Search")),
+    h(
+      "form.search",
+      { role: "search", onsubmit: submit },
+      input,
+      may("reviewer") && h("label", widen, "Whole topic"),
+      h("button", "Search"),
+    ),
     tiers,
     results,
   ];
