@@ -78,13 +78,18 @@ def find(
     scope: ScopeName = None,
     scope_id: ScopeId = None,
     include: Include = None,
-    k: Most = 20,
+    k: Annotated[
+        int | None, typer.Option("--k", "-k", help="The most hits: 20, or 100 with --widen.")
+    ] = None,
+    widen: Annotated[
+        bool, typer.Option("--widen", help="Give candidates for a whole topic, with reasons.")
+    ] = False,
     where: Where = None,
     json: Json = False,
 ) -> None:
     """Search memories in every state, and change nothing."""
     with open_scope(scope, scope_id, include) as memory:
-        hits = memory.find(text_or_stdin(query), k=k, where=json_value("--where", where))
+        hits = memory.find(text_or_stdin(query), k=k, widen=widen, where=json_value("--where", where))
     show_each(hits, partial(memories.hit, with_scope=bool(include)), json, "Nothing found.")
     _warn(hits)
 

@@ -46,10 +46,22 @@ class Reads:
         self._session.note_recalls(hit.id for hit in hits)
         return hits
 
-    def find(self, query: str, *, k: int = 20, where: Mapping[str, Any] | None = None) -> Hits:
-        """Search all that is neither held nor erased, in every state, and change nothing."""
+    def find(
+        self, query: str, *, k: int | None = None, widen: bool = False, where: Mapping[str, Any] | None = None
+    ) -> Hits:
+        """Search all that is neither held nor erased, in every state, and change nothing.
+
+        `widen` takes the query as a topic, and gives candidates to confirm, each with a `reason`.
+        `k` is the most to give: 20, or 100 with `widen`.
+        """
         return recall.find(
-            self._session.runtime(), self._ref, query, k=k, where=self._filter(where), include=self._include
+            self._session.runtime(),
+            self._ref,
+            query,
+            k=k,
+            widen=widen,
+            where=self._filter(where),
+            include=self._include,
         )
 
     def audit_context(self, query: str, *, k: int = 5, depth: Tier | None = None) -> builtins.list[Slot]:

@@ -1,5 +1,7 @@
 """Candidates for a topic."""
 
+from uuid import uuid4
+
 import pytest
 
 from ebbtide import InvalidInput
@@ -26,7 +28,9 @@ TOPIC = [
 ]
 
 
-def test_a_topic_grows_through_turns_names_and_lineage_in_every_state(memory, client, monkeypatch):
+def test_a_topic_grows_through_turns_names_and_lineage_in_every_state(client, monkeypatch):
+    name = f"widening:{uuid4()}"
+    memory = client.scope(name)
     memory.set_policy(detect_changes=False)
     filler = memory.observe([{"role": "user", "content": text} for text in FILLER], session="chores")
     said = memory.observe([{"role": role, "content": text} for role, text in TOPIC], session="news")
@@ -34,7 +38,7 @@ def test_a_topic_grows_through_turns_names_and_lineage_in_every_state(memory, cl
     forgotten = memory.remember("The custody hearing with my ex-husband is in May", metadata={"case": 7})
     derived = memory.remember("Keep Tuesdays free", sources=[said[0].id])
     held = memory.remember("The divorce papers are in the blue folder")
-    other = client.scope(f"{memory.name}:other", include=[memory.name])
+    other = client.scope(f"{name}:other", include=[name])
     elsewhere = other.remember("My divorce is final")
     memory.settle()
     memory.forget(forgotten)
@@ -59,7 +63,7 @@ def test_a_topic_grows_through_turns_names_and_lineage_in_every_state(memory, cl
         assert memory.find("my divorce", widen=True, where={"case": 8}) == []
         assert memory.find("Kubernetes ingress certificates", widen=True) == []
     both = {hit.id: hit.scope for hit in other.find("my divorce", widen=True)}
-    assert (both[elsewhere.id], both[named.id]) == (other.name, memory.name)
+    assert (both[elsewhere.id], both[named.id]) == (f"{name}:other", name)
     assert memory.find("my divorce")[0].reason is None
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ebbtide.core.recall import search
+from ebbtide.core.recall import search, widening
 from ebbtide.core.recall.request import Request
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef
-from ebbtide.domain.checks import validated
+from ebbtide.domain.checks import checked, validated
 from ebbtide.domain.hits import Hits
 
 __all__ = ["find", "recall"]
@@ -24,14 +24,18 @@ def find(
     ref: ScopeRef,
     query: str,
     *,
-    k: int = 20,
+    k: int | None = None,
+    widen: bool = False,
     where: dict[str, Any] | None = None,
     include: Sequence[str] = (),
 ) -> Hits:
-    """The nearest texts in every state that is not held or erased, each duplicate on its own."""
-    return search.run(
-        rt,
-        [ref, *include],
-        validated(Request, {"query": query, "k": k, "where": where or {}}),
-        everything=True,
-    )
+    """The nearest texts in every state that is not held or erased, each duplicate on its own.
+
+    With `widen`, the candidates for a topic.
+    """
+    if k is None:
+        k = 100 if widen else 20
+    request = validated(Request, {"query": query, "k": k, "where": where or {}})
+    if checked("widen", bool, widen):
+        return widening.run(rt, [ref, *include], request)
+    return search.run(rt, [ref, *include], request, everything=True)

@@ -27,13 +27,17 @@ from ebbtide.server.fields import (
 verb = Verbs("Read")
 
 
-class Find(InScopes):
+class Search(InScopes):
     query: Text
     k: Annotated[int, Field(ge=1, le=MAX_PAGE), Whole] | None = None
     where: Metadata | None = None
 
 
-class Recall(Find):
+class Find(Search):
+    widen: bool = Field(default=False, description="Give candidates for a whole topic, each with a `reason`.")
+
+
+class Recall(Search):
     token_budget: Annotated[int, Field(ge=0), Whole] | None = None
     min_score: Share | None = None
     depth: Tier | None = None

@@ -1,10 +1,10 @@
 """Growing a topic from its best matches. Every step has a limit, so a large scope is never read whole."""
 
-from uuid import UUID
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
+from uuid import UUID
 
 import numpy as np
 
