@@ -10,10 +10,12 @@ import signal
 import tempfile
 import threading
 import time
+import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 from uuid import UUID
 
 import psutil
@@ -26,7 +28,7 @@ from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
 from ebbtide.workflows.starting import retraction_workflow_id
 
-SIZES = {"scope": 100_000, "chain": 10_000, "fan-out": 50_000}
+SIZES = {"scope": 100_000, "chain": 10_000, "fan-out": 50_000, "containing": 100_000}
 # The seq of each copy's source.
 SOURCE = {"chain": "m.seq - 1", "fan-out": "1"}
 # No demotion and no detector, so that nothing but the saga runs while it is measured.
@@ -41,8 +43,9 @@ _DIFFERENT = {"id": "gen_random_uuid()", "seq": "n", "text": "text || n", "diges
 
 
 def fill(rt: Runtime, scope_id: UUID, shape: str, size: int) -> None:
+    indexed = shape != "containing"  # A scan reads no index.
     with scopes.locked(rt, scope_id) as tx:
-        for table in ("memory", "content", "keyword", "embedding"):
+        for table in ("memory", "content", *(("keyword", "embedding") if indexed else ())):
             names = tx.column(
                 """SELECT column_name::text FROM information_schema.columns
                    WHERE table_schema = 'ebbtide' AND table_name = %(table)s AND is_generated = 'NEVER'""",
@@ -57,8 +60,8 @@ def fill(rt: Runtime, scope_id: UUID, shape: str, size: int) -> None:
                     SELECT id, (SELECT id FROM memory WHERE scope_id = %(scope)s AND seq = {SOURCE[shape]}), 1
                     FROM memory m WHERE scope_id = %(scope)s AND seq > 1"""
             )
-        ids = tx.column("SELECT id FROM memory WHERE scope_id = %(scope)s")
-    for start in range(0, size, _PAGE):
+        ids = tx.column("SELECT id FROM memory WHERE scope_id = %(scope)s") if indexed else []
+    for start in range(0, len(ids), _PAGE):
         mirror.vectors(rt, ids[start : start + _PAGE])
 
 
@@ -88,12 +91,41 @@ def cpu_s(services: dict[str, psutil.Process]) -> float:
     )
 
 
+def measure_scan(memory: ebbtide.Scope, postgres: psutil.Process, size: int) -> dict[str, Any]:
+    """Find the scope's last memory by its text. Tracing slows Python down, so a dry run gives the memory."""
+    containing, figures = f"tide as number {size}", {}
+    tracemalloc.start()
+    memory.retract(containing=containing, dry_run=True)
+    figures["client_peak_mb"] = round(tracemalloc.get_traced_memory()[1] / 10**6, 1)
+    tracemalloc.stop()
+    locked = scopes.locked
+
+    @contextmanager
+    def timed(*arguments: Any) -> Iterator[scopes.View]:
+        began = time.monotonic()
+        with locked(*arguments) as tx:
+            yield tx
+        figures["locked_s"] = round(time.monotonic() - began, 3)
+
+    with patch.object(scopes, "locked", timed):
+        own_s, postgres_s, started = time.thread_time(), cpu_s({"postgres": postgres}), time.monotonic()
+        retraction = memory.retract(containing=containing)
+        figures["hidden_s"] = round(time.monotonic() - started, 2)
+        figures["client_cpu_s"] = round(time.thread_time() - own_s, 2)
+        figures["postgres_cpu_s"] = round(cpu_s({"postgres": postgres}) - postgres_s, 2)
+    if retraction.wait(_TIMEOUT_S).counts["erased"] != 1:
+        raise SystemExit("The scan did not find just the last memory, so the figures would mean nothing.")
+    return figures
+
+
 def measure(client: ebbtide.Client, services: dict[str, psutil.Process], shape: str, size: int) -> Any:
     memory, rt = client.scope(f"{shape}-{size}"), client._session.runtime()
     root = memory.remember("The harbour master logged the evening tide as number ")
     memory.settle(_TIMEOUT_S)
     scope_id = UUID(memory.id)
     fill(rt, scope_id, shape, size)
+    if shape == "containing":
+        return {"shape": shape, "memories": size} | measure_scan(memory, services["postgres"], size)
     with rt.db.connect() as sql:
         collection = spaces.in_use(sql)[0].collection
     points = rt.vectors.count(collection, scope_id)

@@ -39,6 +39,8 @@ COMMANDS = {
         "retract-all": "retracting:retract_all",
         "retractions": "retracting:retractions",
         "retraction": "retracting:app",
+        "retract-everywhere": "everywhere:retract_everywhere",
+        "retraction-everywhere": "everywhere:app",
     },
     "Scrub and prove": {
         "scrub": "scrub:scrub",

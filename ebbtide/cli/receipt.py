@@ -59,12 +59,18 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check a receipt's signature, offline. Exits with 1 unless that key signed exactly this."""
+    from ebbtide.domain.everywhere import EverywhereReceipt
     from ebbtide.domain.receipt import Receipt, is_authentic
 
     document = _document(file.read(MAX_RECEIPT_BYTES))
     authentic = is_authentic(document, _public_key(key))
     if json:
         show_json({"authentic": authentic})
+    elif authentic and "everywhere_id" in document:
+        show(
+            text("The signature is good.", "green"),
+            view.everywhere(EverywhereReceipt.model_validate(document)),
+        )
     elif authentic:
         show(text("The signature is good.", "green"), view.receipt(Receipt.model_validate(document)))
     else:

@@ -1,15 +1,30 @@
 """Commands that take memories back, and that follow a retraction."""
 
+import sys
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ebbtide.cli.options import Id, Json, ScopeId, ScopeName, Timeout, open_client, open_scope, parsed
+from ebbtide.cli.options import (
+    Id,
+    Json,
+    ScopeId,
+    ScopeName,
+    Timeout,
+    Where,
+    json_value,
+    open_client,
+    open_scope,
+    parsed,
+    text_or_stdin,
+)
 from ebbtide.cli.output import note, show, show_each, show_json, text
 from ebbtide.cli.views import memories
 from ebbtide.cli.views import retractions as view
+from ebbtide.cli.views.words import counted
 from ebbtide.domain.retraction import Reason, State
+from ebbtide.errors import Refused
 
 if TYPE_CHECKING:
     from ebbtide import Receipt, Retraction, Scope
@@ -21,6 +36,12 @@ Ticket = Annotated[str | None, typer.Option(help="A ticket number for the receip
 UndoWindow = Annotated[str | None, typer.Option(metavar="DURATION", help="Hide now, and erase after this.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would go, and change nothing.")]
 Wait = Annotated[bool, typer.Option(help="Wait for the receipt.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation on a terminal.")]
+CONTAINING = typer.Option(
+    metavar="TEXT",
+    help="All that holds this string. With -, it is read from standard input, and stays out of the shell's history.",
+)
+_NO_SUCH_SCOPE = "No scope of that name exists: it was never written to, or was erased already."
 
 app = typer.Typer(no_args_is_help=True, help="Show, undo, retry or wait for one retraction.")
 
@@ -28,6 +49,9 @@ app = typer.Typer(no_args_is_help=True, help="Show, undo, retry or wait for one 
 def retract(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
     key: Annotated[str | None, typer.Option(help="Every version of this key.")] = None,
+    containing: Annotated[str | None, CONTAINING] = None,
+    where: Where = None,
+    session: Annotated[str | None, typer.Option(help="All of this session.")] = None,
     scope: ScopeName = None,
     scope_id: ScopeId = None,
     reason: Why = "privacy",
@@ -41,7 +65,17 @@ def retract(
     """Erase memories, with all that was derived from them."""
     window, limit = parsed("--undo-window", "Duration", undo_window), parsed("--timeout", "Duration", timeout)
     with open_scope(scope, scope_id) as memory:
-        started = memory.retract(ids, key=key, reason=reason, ref=ref, undo_window=window, dry_run=dry_run)
+        started = memory.retract(
+            ids,
+            key=key,
+            containing=containing and text_or_stdin(containing),
+            where=json_value("--where", where),
+            session=session,
+            reason=reason,
+            ref=ref,
+            undo_window=window,
+            dry_run=dry_run,
+        )
         _follow(memory, started, window, wait, limit, json)
 
 
@@ -54,6 +88,7 @@ def retract_all(
     dry_run: DryRun = False,
     wait: Wait = True,
     timeout: Timeout = None,
+    yes: Yes = False,
     json: Json = False,
 ) -> None:
     """Erase a whole scope."""
@@ -61,7 +96,16 @@ def retract_all(
     with open_scope(scope, scope_id) as memory:
         # Read first, since the scope's policy goes with the scope.
         window = memory.policy().undo_window if window is None else window
+        if asks(yes, dry_run):
+            planned = memory.retract_all(reason=reason, ref=ref, dry_run=True)
+            confirm(
+                f"Erase this scope, with {counted(planned.plan.target_count, 'memory', 'memories')}?"
+                if planned.scope_existed
+                else f"{_NO_SUCH_SCOPE} Issue an empty receipt?"
+            )
         started = memory.retract_all(reason=reason, ref=ref, undo_window=window, dry_run=dry_run)
+        if not started.scope_existed:
+            note(f"{_NO_SUCH_SCOPE} Check the name with `ebbtide scopes`.")
         _follow(memory, started, window, wait, limit, json)
 
 
@@ -105,6 +149,17 @@ def wait_for(id: Id, timeout: Timeout = None, json: Json = False) -> None:
         _show_receipt(retraction, retraction.wait(parsed("--timeout", "Duration", timeout)), json)
 
 
+def asks(yes: bool, dry_run: bool) -> bool:
+    return not (yes or dry_run) and sys.stdin.isatty()
+
+
+def confirm(question: str) -> None:
+    """Asked on standard error, clear of a result that is being piped."""
+    note(f"{question} [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refused("Not confirmed, so nothing was retracted.")
+
+
 def _follow(
     memory: "Scope",
     retraction: "Retraction",
@@ -134,14 +189,14 @@ def _follow(
 def _preview(memory: "Scope", retraction: "Retraction", json: bool) -> None:
     plan = retraction.plan
     if json:
-        show_json(view.outline(retraction) | {"lookalikes": retraction.lookalikes})
+        show_json(view.outline(retraction) | _alike(retraction))
         return
     show(text(f"This would reach {view.reach(plan)}.", "bold"))
     for each in [*plan.targets, *plan.descendants][:MAX_PREVIEWED]:
         show(memories.brief(memory.why(each)))
     if (more := plan.target_count + plan.descendant_count - MAX_PREVIEWED) > 0:
         show(text(f"and {more:,} more", "dim"))
-    show(*view.lookalikes(retraction.lookalikes))
+    show(*view.lookalikes(retraction.lookalikes), *view.coverage(retraction))
     approval = " It would wait for approval, as a constraint is among them." if plan.needs_approval else ""
     note(f"A dry run: nothing was changed.{approval}")
 
@@ -150,7 +205,7 @@ def _show(retraction: "Retraction", json: bool) -> None:
     found, receipt = view.outline(retraction), retraction.receipt
     if json:
         signed = receipt and receipt.model_dump(mode="json")
-        show_json(found | {"lookalikes": retraction.lookalikes, "receipt": signed})
+        show_json(found | _alike(retraction) | {"receipt": signed})
     elif receipt is not None:
         _show_receipt(retraction, receipt, json)
     else:
@@ -167,6 +222,10 @@ def _show_receipt(retraction: "Retraction", receipt: "Receipt", json: bool) -> N
 
 
 def _show_surroundings(retraction: "Retraction") -> None:
-    show(*view.lookalikes(retraction.lookalikes))
+    show(*view.lookalikes(retraction.lookalikes), *view.coverage(retraction))
     if retraction.url:
         show(f"\nIn Temporal: {retraction.url}")
+
+
+def _alike(retraction: "Retraction") -> dict[str, object]:
+    return {"lookalikes": retraction.lookalikes, "lookalike_coverage": retraction.lookalike_coverage}

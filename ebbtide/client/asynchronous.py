@@ -7,6 +7,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 from uuid import UUID
 
 from ebbtide.client.cache import Cache
+from ebbtide.client.everywhere import RetractionEverywhere
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.sync import Client
@@ -80,6 +81,35 @@ def _handle(
         return AsyncRetraction(method(sync, *args, **kwargs))
 
     return wrapped
+
+
+class AsyncRetractionEverywhere:
+    """The same for `RetractionEverywhere`."""
+
+    def __init__(self, sync: RetractionEverywhere) -> None:
+        self._sync = sync
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sync, name)
+
+    @property
+    def retractions(self) -> list[AsyncRetraction]:
+        return list(map(AsyncRetraction, self._sync.retractions))
+
+    undo = _awaitable(RetractionEverywhere.undo)
+    wait = _awaitable(RetractionEverywhere.wait)
+
+
+def _everywhere(
+    method: Callable[Concatenate[Any, P], RetractionEverywhere],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, AsyncRetractionEverywhere]]:
+    awaitable = _awaitable(method)
+
+    @wraps(method)
+    async def twin(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> AsyncRetractionEverywhere:
+        return AsyncRetractionEverywhere(await awaitable(self, *args, **kwargs))
+
+    return twin
 
 
 class AsyncCache:
@@ -160,3 +190,5 @@ class AsyncClient:
     scrub = _awaitable(Client.scrub)
     reindex = _awaitable(Client.reindex)
     retraction = _awaitable(_handle(Client.retraction))
+    retract_everywhere = _everywhere(Client.retract_everywhere)
+    retraction_everywhere = _everywhere(Client.retraction_everywhere)

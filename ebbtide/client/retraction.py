@@ -1,6 +1,7 @@
 """The handle on a retraction."""
 
 from datetime import datetime, timedelta
+from functools import cached_property
 from urllib.parse import quote
 from uuid import UUID
 
@@ -8,6 +9,8 @@ from ebbtide.client.session import Session
 from ebbtide.client.waiting import Steps, waits
 from ebbtide.core.memories import read
 from ebbtide.core.retraction import holds, lookalikes, progress, receipts
+from ebbtide.core.retraction.lookalikes import Coverage, Found
+from ebbtide.core.scopes import NO_SCOPE
 from ebbtide.domain.receipt import Receipt
 from ebbtide.domain.records import Memory
 from ebbtide.domain.retraction import Plan, State
@@ -57,16 +60,29 @@ class Retraction:
     @property
     def lookalikes(self) -> list[Memory]:
         """Memories that resemble the targets but do not descend from them. They are not retracted."""
-        rt = self._session.runtime()
-        if self._dry_run:
-            reached = {*self.plan.targets, *self.plan.descendants}
-            ids = lookalikes.find(rt, self._scope_id, self.plan.targets, reached)
-        else:
-            lookalikes.note(rt, self._id)
-            ids = self._row().lookalikes or []
+        ids = self._alike.ids
         with self._session.reading(self._scope_id) as view:
             found = read.by_ids(view, ids)
         return [found[each] for each in ids if each in found]
+
+    @property
+    def lookalike_coverage(self) -> Coverage:
+        """Of `plan.target_count`, how many the search for look-alikes covered."""
+        return self._alike.coverage
+
+    @cached_property
+    def _alike(self) -> Found:
+        rt = self._session.runtime()
+        if not self._dry_run:
+            return lookalikes.noted(rt, self._id)
+        return lookalikes.find(
+            rt, self._scope_id, self.plan.targets, {*self.plan.targets, *self.plan.descendants}
+        )
+
+    @property
+    def scope_existed(self) -> bool:
+        """False where `retract_all` met a name with nothing ever written to it, or one that was erased already."""
+        return self._scope_id != NO_SCOPE if self._dry_run else self._row().cutoff != 0
 
     @property
     def url(self) -> str | None:

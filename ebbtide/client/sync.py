@@ -2,6 +2,7 @@
 
 import atexit
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Self
 from uuid import UUID
@@ -9,20 +10,24 @@ from uuid import UUID
 from ebbtide import connection
 from ebbtide.client import forking
 from ebbtide.client.dispatcher import Dispatcher
+from ebbtide.client.everywhere import RetractionEverywhere, retract_everywhere
 from ebbtide.client.maintaining import maintain_all
 from ebbtide.client.reindexing import reindex
+from ebbtide.client.retracting import request_of
 from ebbtide.client.retraction import Retraction
 from ebbtide.client.scope import Scope
 from ebbtide.client.session import Session
 from ebbtide.client.waiting import LONG_WORK, Steps, waits
 from ebbtide.core import scopes
-from ebbtide.core.retraction import progress, scrubbing
+from ebbtide.core.retraction import everywhere, progress, scrubbing
+from ebbtide.core.retraction.needle import Needle
+from ebbtide.core.retraction.selecting import Selector
 from ebbtide.core.runtime import Clock, Runtime
 from ebbtide.domain.checks import Included, Label, Name, as_id, checked
 from ebbtide.domain.receipt import ScrubReport
 from ebbtide.domain.records import Ref, ReindexReport
 from ebbtide.domain.report import Report
-from ebbtide.domain.retraction import State
+from ebbtide.domain.retraction import Reason, State
 from ebbtide.errors import InvalidInput
 
 
@@ -74,6 +79,31 @@ class Client:
         state = None if state is None else checked("state", State, state)
         ref = None if ref is None else checked("ref", Label, ref)
         return map(self._handle, progress.plans(self._session.runtime(), state, ref))
+
+    @waits
+    def retract_everywhere(
+        self,
+        *,
+        containing: str,
+        reason: Reason = "privacy",
+        ref: str | None = None,
+        undo_window: timedelta | None = None,
+        dry_run: bool = False,
+        id: str | UUID | None = None,
+    ) -> Steps[RetractionEverywhere]:
+        """`retract(containing=)` in every scope. All that matched is hidden when this returns.
+
+        Choose its `id`, a UUID, to be able to resume it: the same call again goes on where that one was cut short.
+        """
+        selector, request = Selector(Needle(containing)), request_of(reason, ref, undo_window, dry_run)
+        if id is not None:
+            request = replace(request, id=checked("id", UUID, id))
+        return (yield from retract_everywhere(self._session, selector, request))
+
+    def retraction_everywhere(self, id: Ref) -> RetractionEverywhere:
+        """What an earlier `retract_everywhere` gave, in any process."""
+        with self._session.runtime().db.connect() as sql:
+            return RetractionEverywhere(self._session, everywhere.load(sql, as_id(id)).id)
 
     @waits
     def maintain(

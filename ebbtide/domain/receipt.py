@@ -46,7 +46,15 @@ class StoreReport(BaseModel):
     scrubbed_at: datetime | None = None
 
 
-class Receipt(BaseModel):
+class Signed(BaseModel):
+    """A document with the fields `public_key` and `signature`."""
+
+    def signed(self, key: Ed25519PrivateKey) -> Self:
+        named = self.model_copy(update={"public_key": key.public_key().public_bytes_raw().hex()})
+        return named.model_copy(update={"signature": key.sign(_message(named.model_dump(mode="json"))).hex()})
+
+
+class Receipt(Signed):
     model_config = ConfigDict(frozen=True)
 
     format: int = 1
@@ -72,10 +80,6 @@ class Receipt(BaseModel):
     audit_hash: str
     public_key: str = ""
     signature: str = ""
-
-    def signed(self, key: Ed25519PrivateKey) -> Self:
-        named = self.model_copy(update={"public_key": key.public_key().public_bytes_raw().hex()})
-        return named.model_copy(update={"signature": key.sign(_message(named.model_dump(mode="json"))).hex()})
 
 
 def is_authentic(document: Mapping[str, Any], key: Ed25519PublicKey) -> bool:

@@ -44,6 +44,8 @@ RETENTION: dict[str, Trimmed | Forever] = {
     "nightly_failure": _WHEN_DONE,
     "banished": Forever("an old export or a retry, however late, must not bring an erased memory back"),
     "retraction": Forever("it holds the receipt, and without it a replay of the ledger would retract again"),
+    "everywhere": Forever("its receipt is made from it"),
+    "everywhere_part": Forever("at most one row a retraction"),
     "scope": Forever("one row a scope, which its receipts and the ledger name"),
     "token": Forever("one row for each token that an operator made, which shows when it was revoked"),
     "token_scope": Forever("it lets a token read receipts, which stay; at most one row a retraction"),

@@ -29,6 +29,8 @@ class Retraction(Table, table=True):
     needs_approval: bool = kept(sa.Boolean)
     plan: dict[str, Any] = kept(JSON)
     lookalikes: list[UUID] | None = kept(ARRAY(sa.Uuid), null=True)
+    # How many targets the search for them covered: by shared words, and by meaning.
+    lookalike_coverage: list[int] | None = kept(ARRAY(sa.Integer), null=True)
     sinks: list[str] = kept(ARRAY(sa.Text), "'{}'")
     policy_version: str = kept(sa.Text)
     created_at: datetime = kept(INSTANT)

@@ -19,6 +19,7 @@ from ebbtide.server.access import Backend
 from ebbtide.server.perimeter import Perimeter
 from ebbtide.server.routes import (
     caching,
+    everywhere,
     explaining,
     identity,
     observing,
@@ -65,6 +66,7 @@ def build(client: Client, hosts: Iterable[str] = ()) -> FastAPI:
         caching,
         reviewing,
         retracting,
+        everywhere,
         operating,
         identity,
     ):

@@ -95,6 +95,7 @@ def test_retract_erases_through_the_saga(memory, client):
     said = memory.remember("My salary is 61,000", kind="episodic")
 
     async def conversation(call, _):
+        assert (await call("retract", containing="61,000", dry_run=True))["plan"]["targets"] == [said.id]
         return await call("retract", ids=[said.id])
 
     assert client.retraction(talk(build(memory, ["retract"]), conversation)["id"]).wait(WAIT_S).erased == [

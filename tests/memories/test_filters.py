@@ -52,6 +52,7 @@ def test_a_filter_means_the_same_to_every_verb(filled, where, expected):
     assert names(listed) == expected
     assert names(filled.find("note", where=where)) == expected
     assert names(filled.recall("note", k=10, where=where)) == expected
+    assert filled.retract(where=where, dry_run=True).plan.targets == [each.id for each in listed]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_a_filter_means_the_same_to_every_verb(filled, where, expected):
     ],
 )
 def test_a_filter_that_cannot_be_meant_is_refused(filled, where, advice):
-    for verb in (filled.list, lambda where: filled.recall("note", where=where)):
+    for verb in (filled.list, filled.retract, lambda where: filled.recall("note", where=where)):
         with pytest.raises(ebbtide.InvalidInput, match=advice) as refusal:
             verb(where=where)
         assert "secret" not in str(refusal.value)

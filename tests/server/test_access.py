@@ -12,7 +12,7 @@ AGENT = """observe remember remember_many settle feedback close forget recall ge
     cache/set cache/get proposals whoami scopes"""
 REVIEWER = "update reopen restore find forgotten approve reject review"
 OPERATOR = """retract retract_all retraction retraction/undo retraction/retry retractions audit policy
-    set_policy maintain maintain_all"""
+    set_policy maintain maintain_all retract_everywhere retraction_everywhere retraction_everywhere/undo"""
 ALLOWED = {"agent": AGENT, "reviewer": f"{AGENT} {REVIEWER}", "operator": f"{AGENT} {REVIEWER} {OPERATOR}"}
 
 

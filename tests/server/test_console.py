@@ -227,3 +227,25 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(page, api):
 
     assert brightness("light") > 200 and brightness("dark") < 50
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_all_that_holds_a_string_is_previewed_and_retracted(page, api):
+    texts = ["My key is sk_test_4eC39", "Noted: SK_TEST_4EC39", "Drinks tea"]
+    *_, other = api.memory.remember_many({"text": text, "kind": "task"} for text in texts)
+    sign_in(page, api)
+    button(page, "Retract what matches…").click()
+
+    page.get_by_label("Containing").fill("sk_live")
+    button(page, "Preview").click()
+    expect(page.get_by_role("alert")).to_have_text("Nothing matches.")
+    page.get_by_label("Containing").fill("sk_test_4eC39")
+    button(page, "Preview").click()
+    expect(page.get_by_label("What will go").locator(".content")).to_have_text(texts[:2])
+    page.get_by_label("Undo window").select_option("0s")
+    button(page, "Retract").click()
+
+    expect(page.get_by_text("Erased, and verified in every store.")).to_be_visible()
+    assert [each.id for each in api.memory.list()] == [other.id]
+    assert (
+        "4ec39" not in (page.url + page.content() + page.evaluate("JSON.stringify(sessionStorage)")).lower()
+    )

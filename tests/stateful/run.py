@@ -45,7 +45,10 @@ class Run:
     def make(self, operations, progress_to=lambda _: None):
         self._rounds, self._wanted = count(), operations
         # Look-alikes are a hint, and with a hashing embedder a meaningless one.
-        with patch.object(progress, "PAGE", _HOLDS_PER_PAGE), patch.object(lookalikes, "find", lambda *_: []):
+        with (
+            patch.object(progress, "PAGE", _HOLDS_PER_PAGE),
+            patch.object(lookalikes, "find", lambda *_: lookalikes.Found()),
+        ):
             while self.operations < operations:
                 self._on_a_new_database(min(operations, self.operations + _OPERATIONS_PER_DATABASE))
                 progress_to(self)

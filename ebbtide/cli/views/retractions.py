@@ -12,6 +12,7 @@ from ebbtide.cli.views.words import counted, facts, pairs, stacked
 
 if TYPE_CHECKING:
     from ebbtide import Memory, Receipt, Retraction
+    from ebbtide.domain.everywhere import EverywhereReceipt
     from ebbtide.domain.retraction import Plan
 
 MAX_IDS_SHOWN = 10
@@ -20,7 +21,7 @@ _STATE_STYLES = {"completed": "green", "failed": "bold red", "undone": "dim"}
 
 def outline(retraction: "Retraction") -> dict[str, Any]:
     """The JSON form. Each attribute is a read of Postgres, so the readable form is made from this too."""
-    names = ("id", "scope_id", "state", "ref", "undo_until", "error_code", "url", "plan")
+    names = ("id", "scope_id", "state", "ref", "undo_until", "error_code", "url", "plan", "scope_existed")
     return {name: getattr(retraction, name) for name in names}
 
 
@@ -54,6 +55,36 @@ def lookalikes(found: "list[Memory]") -> list[RenderableType]:
     heading = text("These look alike, but have no recorded lineage from it, and stay:", "bold")
     short = (memories.entry(replace(each, text=memories.excerpt(each.text))) for each in found)
     return ["", heading, *short] if found else []
+
+
+def coverage(retraction: "Retraction") -> list[RenderableType]:
+    """A line where the search for look-alikes left targets out. A whole scope has no search."""
+    covered, total = retraction.lookalike_coverage, retraction.plan.target_count
+    if not 0 < covered.by_meaning < total:
+        return []
+    words = f"{covered.by_words:,} of {total:,} targets by their rare words, and {covered.by_meaning:,} by meaning"
+    return [text(f"The search for look-alikes covered {words}.", "dim")]
+
+
+def everywhere(signed: "EverywhereReceipt") -> RenderableType:
+    about = {
+        "receipt": text(signed.everywhere_id, "bold green"),
+        "reason": signed.reason,
+        "ref": signed.ref,
+        "requested": signed.requested_at,
+        "searched": counted(signed.scopes_searched, "scope"),
+        "counts": pairs({name: count for name, count in signed.counts.items() if count}),
+        "out of reach": stacked(signed.out_of_reach),
+        "signed by": signed.public_key,
+    }
+    scopes = table("scope", "retraction", "erased", "scrubbed")
+    for scope_id, part in signed.scopes.items():
+        scopes.add_row(
+            *map(
+                text, (scope_id, part.retraction_id, part.counts["erased"], "yes" if part.scrubbed else "no")
+            )
+        )
+    return Group(facts(about), Text(), scopes)
 
 
 def receipt(signed: "Receipt") -> RenderableType:

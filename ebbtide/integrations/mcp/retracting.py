@@ -1,6 +1,6 @@
 """The tools that erase, and that find what to erase."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from pydantic_core import to_jsonable_python
@@ -28,10 +28,22 @@ def find(
 
 
 @tool("changes", needs="retract")
-def retract(caller: Caller, ids: list[str], reason: Reason = "privacy", dry_run: bool = False) -> Result:
+def retract(
+    caller: Caller,
+    ids: list[str] | None = None,
+    containing: str | None = None,
+    where: dict[str, Any] | None = None,
+    session: str | None = None,
+    reason: Reason = "privacy",
+    dry_run: bool = False,
+) -> Result:
     """Erase memories, and all that was derived from them, for good. Use it when the user takes something
-    back. `dry_run` shows what would go. `lookalikes` are similar memories that are not erased."""
-    retraction = caller.scope.retract(ids, reason=reason, dry_run=dry_run)
+    back. Give `ids`, or select every memory `containing` an exact string (such as a leaked key), whose metadata
+    matches `where`, or of a `session`; try a selection with `dry_run` first, which shows what would go.
+    `lookalikes` are similar memories that are not erased."""
+    retraction = caller.scope.retract(
+        ids, containing=containing, where=where, session=session, reason=reason, dry_run=dry_run
+    )
     if not dry_run:
         caller.note_retraction(retraction.scope_id)
     return {
@@ -39,6 +51,7 @@ def retract(caller: Caller, ids: list[str], reason: Reason = "privacy", dry_run:
         "state": retraction.state,
         "plan": to_jsonable_python(retraction.plan),
         "lookalikes": [brief(each) for each in retraction.lookalikes],
+        "lookalike_coverage": to_jsonable_python(retraction.lookalike_coverage),
     }
 
 

@@ -13,29 +13,39 @@ from ebbtide.core import scopes
 from ebbtide.core.memories import browsing, read
 from ebbtide.core.ops import tokens
 from ebbtide.core.retraction import progress
-from ebbtide.domain.checks import Label
+from ebbtide.core.retraction.lookalikes import Coverage
+from ebbtide.domain.checks import Label, Metadata
 from ebbtide.domain.receipt import Receipt
 from ebbtide.domain.records import Memory
 from ebbtide.domain.retraction import Plan, Reason, State
 from ebbtide.errors import NotFound, Refused, Timeout, WorkFailed
 from ebbtide.server.access import Access, Caller, Verbs
-from ebbtide.server.fields import Body, Duration, Id, Ids, InScope, Name, Page, Paged, Wait, page
+from ebbtide.server.fields import Body, Duration, Id, Ids, InScope, Name, Page, Paged, Text, Wait, page
 
 PREVIEW_SIZE = 50
 
 verb = Verbs("Retract")
 
 
-class RetractAll(InScope):
+class Terms(Body):
     reason: Reason = "privacy"
     ref: Label | None = Field(default=None, description="A ticket number for the receipt. Nothing personal.")
     undo_window: Duration | None = None
     dry_run: bool = False
 
 
+class RetractAll(Terms, InScope):
+    pass
+
+
 class Retract(RetractAll):
     ids: Ids | None = None
     key: Name | None = Field(default=None, description="Takes every version of the key.")
+    containing: Text | None = Field(
+        default=None, description="Takes all that holds this string. It is not stored."
+    )
+    where: Metadata | None = Field(default=None, description="Takes all whose metadata meets this filter.")
+    session: Name | None = Field(default=None, description="Takes all of this session.")
 
 
 class OneRetraction(Body):
@@ -71,6 +81,8 @@ class Retraction(RetractionSummary):
     plan: Plan
     preview: list[Memory] = Field(default=[], description=f"On a dry run, the plan's first {PREVIEW_SIZE}.")
     lookalikes: list[Memory] = Field(description="Similar, with no recorded lineage. They are not retracted.")
+    lookalike_coverage: Coverage = Field(description="How many of the targets the search for those covered.")
+    scope_existed: bool = Field(description="False where `retract_all` named a scope that does not exist.")
     receipt: Receipt | None = None
     temporal_url: str | None = None
 
@@ -159,6 +171,8 @@ def _started(caller: Access, handle: Handle, body: RetractAll) -> Retraction:
         plan=plan,
         preview=[found[each] for each in ids if each in found],
         lookalikes=[] if whole_scope else handle.lookalikes,
+        lookalike_coverage=Coverage() if whole_scope else handle.lookalike_coverage,
+        scope_existed=handle.scope_existed,
     )
 
 
@@ -169,6 +183,8 @@ def _described(caller: Access, handle: Handle) -> Retraction:
         **_fields(row, handle.plan),
         plan=handle.plan,
         lookalikes=lookalikes,
+        lookalike_coverage=handle.lookalike_coverage,
+        scope_existed=handle.scope_existed,
         receipt=handle.receipt if row.state == "completed" else None,
         temporal_url=handle.url,
     )

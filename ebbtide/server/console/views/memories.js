@@ -2,7 +2,7 @@ import { inScope, may } from "../api.js";
 import { h } from "../dom.js";
 import { button, empty, heading, latest, memoryList, memoryRow, paged } from "../parts.js";
 import * as words from "../words.js";
-import { previewRetraction } from "./retract.js";
+import { chooseRetraction, previewRetraction } from "./retract.js";
 
 const TIERS = {
   hot: "Competes for context on every recall",
@@ -83,6 +83,7 @@ export default async function memories(named) {
     heading(
       "Memories",
       `${words.memories(counts.hot + counts.warm + counts.cold)}, in order of writing.`,
+      may("operator") && button("Retract what matches…", chooseRetraction, ".danger"),
       may("operator") && button("Retract the whole scope…", () => previewRetraction(null), ".danger"),
     ),
     h(

@@ -21,7 +21,7 @@ const select = (options) =>
   );
 const line = (memory, label) => h("li.row", h("span.grow", content(memory.text)), label);
 
-function consequences({ plan, preview, lookalikes, whole_scope }) {
+function consequences({ plan, preview, lookalikes, lookalike_coverage, whole_scope }) {
   const targets = new Set(plan.targets);
   const label = (memory) =>
     !whole_scope && (targets.has(memory.id) ? badge("target", "bad") : badge("derived", "warn"));
@@ -57,16 +57,83 @@ function consequences({ plan, preview, lookalikes, whole_scope }) {
         lookalikes.map((memory) => line(memory, badge("stays", "muted"))),
       ),
     ],
+    !whole_scope &&
+      lookalike_coverage.by_meaning < plan.target_count &&
+      h(
+        "p.lead",
+        `The search for similar memories covered ${words.number(lookalike_coverage.by_words)} of these by their rare words, and ${words.number(lookalike_coverage.by_meaning)} by meaning.`,
+      ),
   ];
 }
 
+function open(...parts) {
+  const dialog = h("dialog", { "aria-labelledby": "retract-title", onclose: () => dialog.remove() }, parts);
+  document.querySelector("main").append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+function parsedFilter(text) {
+  try {
+    return text ? JSON.parse(text) : null;
+  } catch {
+    throw new Error('The filter must be JSON, as in {"topic": "work"}.');
+  }
+}
+
+/** Asks what to select, and then previews that. */
+export function chooseRetraction() {
+  // The string may be a secret, so the browser must neither remember it nor send it to a spelling service.
+  const field = (placeholder) => h("input", { autocomplete: "off", spellcheck: "false", placeholder });
+  const [containing, conversation, where] = ["a key, an address, a name", null, '{"topic": "work"}'].map(field);
+  const problem = h("p.error", { role: "alert" });
+
+  async function next() {
+    const chosen = {
+      containing: containing.value || null,
+      session: conversation.value || null,
+      where: parsedFilter(where.value.trim()),
+    };
+    if (Object.values(chosen).every((value) => value === null)) throw new Error("Fill in at least one.");
+    await confirmRetraction("Retract what matches", chosen, () => dialog.close());
+  }
+
+  const dialog = open(
+    h(
+      "form",
+      { onsubmit: act(next, (error) => put(problem, error.message)) },
+      h("h2", { id: "retract-title" }, "Select what to retract"),
+      h("p.lead", "Every memory that meets all that you fill in, whether current, closed or forgotten."),
+      h(
+        "div.fields",
+        h("label.field", "Containing", containing),
+        h("label.field", "Session", conversation),
+        h("label.field", "Metadata filter", where),
+      ),
+      problem,
+      h(
+        "div.actions",
+        h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        h("button.primary", "Preview"),
+      ),
+    ),
+  );
+}
+
 /** Without an id, the whole scope. */
-export async function previewRetraction(id) {
-  const [verb, target] = id ? ["retract", { ids: [id] }] : ["retract_all", {}];
+export const previewRetraction = (id) =>
+  id
+    ? confirmRetraction("Retract this memory", { ids: [id] })
+    : confirmRetraction(["Retract all of ", content(session.scope)], null);
+
+async function confirmRetraction(title, target, onPreviewed = () => {}) {
+  const verb = target ? "retract" : "retract_all";
   const [preview, policy] = await Promise.all([
     inScope(verb, { ...target, dry_run: true }),
     inScope("policy"),
   ]);
+  if (target && preview.plan.target_count === 0) throw new Error("Nothing matches.");
+  onPreviewed();
   const usual = policy.figures.undo_window;
   const reason = select(REASONS);
   const undoWindow = select(usual === "PT0S" ? WINDOWS : { [usual]: "As the policy says", ...WINDOWS });
@@ -80,7 +147,7 @@ export async function previewRetraction(id) {
   const problem = h("p.error", { role: "alert" });
 
   async function start() {
-    if (!id && name.value.trim() !== session.scope.replace(/[\r\n]/g, "").trim())
+    if (!target && name.value.trim() !== session.scope.replace(/[\r\n]/g, "").trim())
       throw new Error("That is not this scope's name.");
     const started = await inScope(verb, {
       ...target,
@@ -92,17 +159,12 @@ export async function previewRetraction(id) {
     go(`retraction/${started.id}`);
   }
 
-  const dialog = h(
-    "dialog",
-    { "aria-labelledby": "retract-title", onclose: () => dialog.remove() },
+  const dialog = open(
     h(
       "form",
       { onsubmit: act(start, (error) => put(problem, error.message)) },
-      h(
-        "h2",
-        { id: "retract-title" },
-        id ? "Retract this memory" : ["Retract all of ", content(session.scope)],
-      ),
+      h("h2", { id: "retract-title" }, title),
+      !preview.scope_existed && h("p.error", "No scope of this name exists. Check the name."),
       consequences(preview),
       h(
         "div.fields",
@@ -110,7 +172,7 @@ export async function previewRetraction(id) {
         h("label.field", "Undo window", undoWindow),
         h("label.field", "Ticket number", ref),
       ),
-      !id && h("label.field", "Type the scope's name to confirm", name),
+      !target && h("label.field", "Type the scope's name to confirm", name),
       problem,
       h(
         "div.actions",
@@ -119,6 +181,4 @@ export async function previewRetraction(id) {
       ),
     ),
   );
-  document.querySelector("main").append(dialog);
-  dialog.showModal();
 }
