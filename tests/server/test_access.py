@@ -92,6 +92,7 @@ def test_an_id_from_another_scope_looks_like_a_missing_one(served, api, bodies):
     retraction = other.retract(other.remember("Drinks tea", kind="episodic"), undo_window="1h")
     api("remember", text="Something of its own", kind="episodic")
     with_id = [verb for verb, schema in bodies.items() if "id" in schema.get("properties", ())]
+    with_id = [verb for verb in with_id if "everywhere" not in verb]  # These refuse such a token outright.
     calls = [(verb, lambda id, verb=verb: least(bodies[verb], id=id)) for verb in with_id] + [
         ("retract", lambda id: {"ids": [id]}),
         ("remember", lambda id: {"text": "x", "sources": [id]}),

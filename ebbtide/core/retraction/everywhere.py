@@ -15,6 +15,7 @@ from ebbtide.core.retraction import holds, receipts
 from ebbtide.core.retraction.progress import Planned
 from ebbtide.core.retraction.selecting import Scan, Selector
 from ebbtide.core.runtime import Runtime
+from ebbtide.core.scopes import View
 from ebbtide.domain.everywhere import EverywhereReceipt, Part
 from ebbtide.domain.receipt import OUT_OF_REACH, is_authentic
 from ebbtide.domain.retraction import Reason, State
@@ -76,22 +77,11 @@ def begin(rt: Runtime, request: holds.Request) -> Record:
 
 def retract(rt: Runtime, record: Record, selector: Selector) -> Iterator[Planned | None]:
     """Search the remaining scopes. Gives each one's retraction once it holds, or None for one with no match."""
-    request = holds.Request(record.reason, record.ref, record.undo_window, dry_run=False)
     unrecorded, last = 0, record.searched_upto
     for last, scan in _scans(rt, selector, record.searched_upto):
         unrecorded, made = unrecorded + 1, None
         if scan is not None:
-            with scopes.locked(rt, last) as tx:
-                _advance(tx, record, last, unrecorded)
-                unrecorded = 0
-                if targets := scan.targets(tx, record.reason):
-                    retraction_id, plan = holds.hold(tx, targets, replace(request, id=uuid4()))
-                    made = Planned(retraction_id, last, plan)
-                    tx.execute(
-                        "INSERT INTO everywhere_part (everywhere_id, retraction_id) VALUES (%(id)s, %(part)s)",
-                        id=record.id,
-                        part=retraction_id,
-                    )
+            made, unrecorded = _hold(rt, record, last, scan, unrecorded), 0
         elif unrecorded == SCOPES_PER_PAGE:
             with rt.db.connect() as sql:
                 _advance(sql, record, last, unrecorded)
@@ -99,6 +89,26 @@ def retract(rt: Runtime, record: Record, selector: Selector) -> Iterator[Planned
         yield made
     with rt.db.connect() as sql:
         _advance(sql, record, last, unrecorded, finished=True)
+
+
+def _hold(rt: Runtime, record: Record, scope_id: UUID, scan: Scan, searched: int) -> Planned | None:
+    """The hold and the progress commit together, so a resumed search neither skips nor repeats the scope."""
+    request = holds.Request(record.reason, record.ref, record.undo_window, dry_run=False)
+
+    def hold(tx: View) -> Planned | None:
+        _advance(tx, record, scope_id, searched)
+        if not (targets := scan.targets(tx, record.reason)):
+            return None
+        _, plan = holds.hold(tx, targets, request)
+        tx.execute(
+            "INSERT INTO everywhere_part (everywhere_id, retraction_id) VALUES (%(id)s, %(part)s)",
+            id=record.id,
+            part=request.id,
+        )
+        return Planned(request.id, scope_id, plan)
+
+    with scopes.locked(rt, scope_id) as tx:
+        return hold(tx)
 
 
 def preview(rt: Runtime, request: holds.Request, selector: Selector) -> Iterator[Planned | None]:
