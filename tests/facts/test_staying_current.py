@@ -72,6 +72,15 @@ def test_a_guess_a_plan_or_someone_elses_news_changes_nothing(memory, later):
     ]
 
 
+def test_a_reply_about_the_other_speakers_life_is_no_fact_about_ones_own(memory):
+    chat(
+        memory,
+        user("My dog is called Pickle", name="Nadia"),
+        user("Pickle is a lovely dog, Nadia", name="Owen"),
+    )
+    assert {each.speaker for each in facts(memory)} == {"Nadia"}
+
+
 def test_an_episode_is_marked_when_a_fact_from_it_gets_a_new_value_under_its_key(memory):
     said = memory.remember("I work at Fenwick", kind="episodic")
     memory.remember("Employer: Fenwick", key="employer", sources=[said])

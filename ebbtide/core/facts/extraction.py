@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 import structlog
 
 from ebbtide.core import scopes
-from ebbtide.core.facts.rules import quoting, statements
+from ebbtide.core.facts.rules import keeping, quoting, statements
 from ebbtide.core.memories import mentions, read, states, write
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
@@ -26,9 +27,6 @@ TAGGED_CHARS = 420
 # Of a long turn, this many pieces are read at each end. People say things around what they paste.
 PIECES_AT_EACH_END = 5
 MAX_FACTS = 24
-MAX_QUOTE_CHARS = 160
-# Of the attribute. Under LIKELY the fact calls its value a detail.
-SURE, LIKELY = 0.9, 0.55
 
 _THIS_AND_PREVIOUS = f"""{read.LIVE} AND m.seq IN (
     SELECT near.seq FROM memory t JOIN memory near ON near.scope_id = t.scope_id AND near.thread = t.thread
@@ -66,7 +64,7 @@ def extract(rt: Runtime, scope_id: UUID, turn_id: UUID) -> None:
             return
         if tx.value(_DONE, id=turn_id):
             return
-        facts = [each.id for each in write.write(tx, _facts(now, _worth_keeping(tx, now.turn, tags)))]
+        facts = [each.id for each in write.write(tx, _facts(now, _worth_keeping(tx, now, tags)))]
         if facts:
             states.record(tx, facts, "extracted", "turn", {"model": model})
         elif now.turn.role == "user" and tx.policy.detect_changes and len(now.turn.text) <= TAGGED_CHARS:
@@ -104,23 +102,18 @@ def _tags(rt: Runtime, exchange: _Exchange) -> tuple[list[Tag], str]:
     ], rt.tagger.version
 
 
-def _worth_keeping(view: View, turn: Memory, tags: list[Tag]) -> Iterator[Tag]:
-    for tag in tags:
-        if (
-            tag.mood not in ("holds", "ended")
-            or max(map(len, (tag.value, tag.which, tag.who))) > MAX_QUOTE_CHARS
-        ):
-            continue
+def _worth_keeping(view: View, exchange: _Exchange, tags: list[Tag]) -> Iterator[Tag]:
+    for tag in filter(partial(keeping.states_a_fact, exchange.turn, exchange.previous), tags):
         # "Dale thinks I'm nuts" does not say who Dale is. If an earlier turn did, a guess can only do harm.
-        if tag.mood == "holds" and tag.sureness < SURE and mentions.is_known(view, turn.speaker, tag.value):
-            continue
-        yield tag if tag.sureness >= LIKELY else replace(tag, attribute=attributes.OTHER)
+        guess = tag.mood == "holds" and tag.sureness < keeping.SURE
+        if not (guess and mentions.is_known(view, exchange.turn.speaker, tag.value)):
+            yield tag if tag.sureness >= keeping.LIKELY else replace(tag, attribute=attributes.OTHER)
 
 
 def _facts(exchange: _Exchange, tags: Iterable[Tag]) -> list[FactDraft]:
     turn, drafts = exchange.turn, {}
     for tag in tags:
-        statement = statements.state(tag, (turn.speaker or "user")[:MAX_QUOTE_CHARS])
+        statement = statements.state(tag, (turn.speaker or "user")[: keeping.MAX_QUOTE_CHARS])
         sources = [turn, exchange.previous] if tag.uses_question else [turn]
         drafts[statement.text] = _part(
             turn, **statement._asdict(), value=tag.value, sources=sources, strategy=FACT
