@@ -39,7 +39,7 @@ def test_the_demos_story(site, services, fault, monkeypatch, capsys):
     mending[0].result()
 
     told, left = capsys.readouterr().out, site.client.scope(f"{fault}:user:42").list()
-    assert re.search(r"- \[.*user\] .*Lisbon.*\n- \[.*outdated\] .*Leeds", told)
+    assert re.search(r"instructions\.\n- .*Lisbon", told) and re.search(r"near the canal\n.*outdated", told)
     assert all(re.search(rf"{action} +\d", told) for action in ("summarized", "demoted", "deleted"))
     assert "None: a miss" in told and re.search(r"Untouched: (\d+) of \1 ", told)
     assert not re.search("stable work|autonomy|routine|bank", " ".join(each.text for each in left))
