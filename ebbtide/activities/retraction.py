@@ -47,7 +47,7 @@ def commit(rt: Runtime, saga: Saga) -> SagaState:
 def erase(rt: Runtime, page: SagaPage) -> Done:
     done = _over_holds(rt, page, lambda saga, holds: erasing.erase_page(rt, saga, holds))
     if done.cursor is None:
-        erasing.finish(rt, UUID(page.scope_id))
+        erasing.finish(rt, progress.load(rt, UUID(page.retraction_id)))
     return done
 
 
@@ -93,7 +93,7 @@ def _over_holds(rt: Runtime, page: SagaPage, work: Callable[[SagaRow, Sequence[H
     def next_page(saga: SagaRow, after: int) -> list[int]:
         holds = progress.page(rt, saga.id, after)
         if holds:
-            work(saga, holds)
+            work(saga.within(holds[0].scope_id), holds)
         return [each.seq for each in holds]
 
     return _advance(rt, page, next_page)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ebbtide.cli.options import (
+    Include,
     Json,
     ScopeId,
     ScopeName,
@@ -27,13 +28,14 @@ def set_value(
     scope: ScopeName = None,
     scope_id: ScopeId = None,
     sources: Sources = None,
+    include: Include = None,
     ttl: Annotated[str | None, typer.Option(metavar="DURATION", help="Its lifetime, as in 10m.")] = None,
     parse: Annotated[bool, typer.Option("--parse", help="Read the value as JSON, not as text.")] = False,
     json: Json = False,
 ) -> None:
     """Store a value, with the memories that it was made from."""
     value = text_or_stdin(value)
-    with open_scope(scope, scope_id) as memory:
+    with open_scope(scope, scope_id, include) as memory:
         entry = memory.cache.set(
             key,
             json_value("With --parse, the value", value) if parse else value,

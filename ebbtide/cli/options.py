@@ -30,7 +30,11 @@ ScopeId = Annotated[
 ]
 Include = Annotated[
     list[str] | None,
-    typer.Option("--include", metavar="NAME", help="Another scope to read as well. Repeat for several."),
+    typer.Option(
+        "--include",
+        metavar="NAME",
+        help="Another scope to search, or that a source is in. Repeat for several.",
+    ),
 ]
 
 

@@ -6,6 +6,7 @@ import typer
 
 from ebbtide.cli.options import (
     Id,
+    Include,
     Json,
     ScopeId,
     ScopeName,
@@ -37,6 +38,7 @@ def remember(
     key: Annotated[str | None, typer.Option(help="A newer memory with this key closes the older.")] = None,
     supersedes: Annotated[list[str] | None, typer.Option(metavar="ID", help="What it replaces.")] = None,
     sources: Sources = None,
+    include: Include = None,
     strategy: Annotated[str | None, typer.Option(help="How it was derived, as name@version.")] = None,
     importance: Importance = None,
     confidence: Annotated[float | None, typer.Option(help="From 0 to 1.")] = None,
@@ -54,7 +56,7 @@ def remember(
     json: Json = False,
 ) -> None:
     """Store a memory."""
-    with open_scope(scope, scope_id) as memory:
+    with open_scope(scope, scope_id, include) as memory:
         written = memory.remember(
             text_or_stdin(text),
             kind=kind,

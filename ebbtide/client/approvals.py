@@ -6,6 +6,7 @@ from uuid import UUID
 from ebbtide.client.session import Session
 from ebbtide.core import approvals, scopes
 from ebbtide.core.memories import proposals
+from ebbtide.core.retraction import progress
 from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.checks import Name, Text, as_id, checked
 from ebbtide.domain.policy import Policy
@@ -42,8 +43,10 @@ class Approvals:
 
     def _decide(self, id: Ref, approve: bool, by: str, reason: str | None) -> Proposal:
         by, reason = checked("by", Name, by), None if reason is None else checked("reason", Text, reason)
-        with self._session.changing(self._ref) as tx:
-            proposal = approvals.decide(tx, as_id(id), approve, by, reason)
+        proposal = self._session.change(
+            self._ref, lambda tx: approvals.decide(tx, as_id(id), approve, by, reason)
+        )
         if proposal.action == "retract":
-            self._session.dispatcher.start_retraction(UUID(proposal.detail["retraction"]), tx.id, wake=True)
+            saga = progress.load(self._session.runtime(), UUID(proposal.detail["retraction"]))
+            self._session.dispatcher.start_retraction(saga.id, saga.scope_id, wake=True)
         return proposal

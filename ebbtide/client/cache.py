@@ -13,8 +13,8 @@ from ebbtide.domain.records import CacheEntry, Refs
 class Cache:
     """Values made from memories. An entry misses once a source is retracted, closed or suppressed."""
 
-    def __init__(self, session: Session, ref: ScopeRef) -> None:
-        self._session, self._ref = session, ref
+    def __init__(self, session: Session, ref: ScopeRef, include: tuple[str, ...] = ()) -> None:
+        self._session, self._ref, self._include = session, ref, include
 
     def set(
         self, key: str, value: Any, *, sources: Refs | None = None, ttl: timedelta | None = None
@@ -27,6 +27,7 @@ class Cache:
             checked("value", CacheValue, value),
             checked("sources", Ids, sources),
             None if ttl is None else checked("ttl", PositiveDuration, ttl),
+            self._include,
         )
 
     def get(self, key: str) -> Any:

@@ -36,12 +36,12 @@ class Maintaining:
         self._session.flush_recalls()
         with self._session.reading(self._ref) as view:
             scope_id = view.id
-        moving: list[UUID] = []
+        moving: list[tuple[UUID, UUID]] = []
 
         def settled() -> bool | None:
             with self._session.reading(scope_id) as view:
-                moving[:] = view.column(
-                    """SELECT id FROM retraction WHERE scope_id = %(scope)s AND NOT settled
+                moving[:] = view.rows(
+                    """SELECT id, scope_id FROM retraction WHERE %(scope)s = ANY(far_scopes || scope_id) AND NOT settled
                        AND state <> 'awaiting_approval' AND (state <> 'waiting' OR undo_until <= now()) LIMIT 100"""
                 )
                 return None if moving or outbox.pending(view, scope_id) else True
@@ -49,7 +49,7 @@ class Maintaining:
         def nudge() -> None:
             self._session.dispatcher.wake_writes(scope_id)
             for each in moving:
-                self._session.dispatcher.start_retraction(each, scope_id, wake=False)
+                self._session.dispatcher.start_retraction(*each, wake=False)
 
         yield from self._session.wait("The scope's background work", settled, nudge, timeout)
 

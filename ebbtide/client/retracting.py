@@ -1,6 +1,6 @@
 """A scope's verbs for taking things back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -51,14 +51,16 @@ class Retracting:
         key = None if key is None else checked("key", Name, key)
         request = request_of(reason, ref, undo_window, dry_run)
         scan = selector and self._scan(selector)
-        with (scopes.reading if dry_run else scopes.locked)(self._session.runtime(), self._ref) as tx:
+
+        def hold(tx: View) -> tuple[UUID, Plan]:
             if scan and tx.id == scopes.NO_SCOPE:
                 raise NotFound("There is no such scope, so nothing was retracted. Check its name.")
             targets = (
                 scan.targets(tx, request.reason) if scan else holds.targets_of(tx, ids, key, request.reason)
             )
-            retraction_id, plan = holds.hold(tx, targets, request)
-        return self._started(retraction_id, tx, plan, dry_run)
+            return holds.hold(tx, targets, request)
+
+        return self._start(hold, dry_run)
 
     def retract_all(
         self,
@@ -70,10 +72,7 @@ class Retracting:
     ) -> Retraction:
         """Take back all that the scope holds now, and its name too unless it is written to again."""
         request = request_of(reason, ref, undo_window, dry_run)
-        rt = self._session.runtime()
-        with scopes.reading(rt, self._ref) if dry_run else scopes.locked(rt, self._ref, create=True) as tx:
-            retraction_id, plan = holds.hold_all(tx, request)
-        return self._started(retraction_id, tx, plan, dry_run)
+        return self._start(lambda tx: holds.hold_all(tx, request), dry_run, create=True)
 
     def _scan(self, selector: Selector) -> Scan:
         scan = Scan(selector)
@@ -82,8 +81,15 @@ class Retracting:
             scan.search(view)
         return scan
 
-    def _started(self, retraction_id: UUID, tx: View, plan: Plan, dry_run: bool) -> Retraction:
-        if not dry_run:
+    def _start(
+        self, hold: Callable[[View], tuple[UUID, Plan]], dry_run: bool, create: bool = False
+    ) -> Retraction:
+        rt = self._session.runtime()
+        if dry_run:
+            with scopes.reading(rt, self._ref) as tx:
+                retraction_id, plan = hold(tx)
+        else:
+            tx, (retraction_id, plan) = scopes.across(rt, self._ref, lambda tx: (tx, hold(tx)), create=create)
             self._session.dispatcher.start_retraction(retraction_id, tx.id, wake=False)
         return Retraction(self._session, retraction_id, tx.id, plan, dry_run=dry_run)
 

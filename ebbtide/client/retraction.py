@@ -101,8 +101,7 @@ class Retraction:
     def undo(self) -> None:
         """Make the memories readable again, or raise TooLate. `settle` waits until every store has them back."""
         self._refuse_dry_run()
-        with self._session.changing(self._scope_id) as tx:
-            holds.undo(tx, self._id)
+        self._session.change(self._scope_id, lambda tx: holds.undo(tx, self._id))
         self._start(wake=True)
 
     def retry(self) -> None:

@@ -16,7 +16,7 @@ class Scope(Observing, Writes, Reads, Retracting, Approvals, Maintaining):
 
     def __init__(self, session: Session, ref: ScopeRef, include: tuple[str, ...] = ()) -> None:
         self._session, self._ref, self._include = session, ref, include
-        self.cache = Cache(session, ref)
+        self.cache = Cache(session, ref, include)
 
     @property
     def id(self) -> str | None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import timedelta
@@ -62,6 +62,17 @@ class Session:
         with scopes.locked(self.runtime(), ref, create=create) as tx:
             yield tx
         self.dispatcher.wake_writes(tx.id)
+
+    def change(
+        self, ref: ScopeRef, work: Callable[[View], T], *, create: bool = False, include: Sequence[str] = ()
+    ) -> T:
+        """The same, for work that may lock other scopes too, and so may have to be done again."""
+        result, tx = scopes.across(
+            self.runtime(), ref, lambda tx: (work(tx), tx), create=create, include=include
+        )
+        for scope_id in tx.changed:
+            self.dispatcher.wake_writes(scope_id)
+        return result
 
     def note_recalls(self, ids: Iterable[str]) -> None:
         """Counted a moment later, off the path of the recall. A crash loses that moment's counts."""

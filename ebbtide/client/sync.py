@@ -59,7 +59,8 @@ class Client:
     ) -> Scope:
         """A scope by its name, or by the opaque id that Temporal shows.
 
-        `recall` and `find` also search the scopes named in `include`. Writes go to this one.
+        `recall` and `find` also search the scopes named in `include`. Writes go to this one, and may name
+        `sources` in those.
         """
         if (name is None) == (id is None):
             raise InvalidInput("Give either a scope's name or its `id`.")

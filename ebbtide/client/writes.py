@@ -27,6 +27,7 @@ from ebbtide.errors import InvalidInput, Refused
 class Writes:
     _session: Session
     _ref: ScopeRef
+    _include: tuple[str, ...]
 
     def remember(
         self,
@@ -131,7 +132,7 @@ class Writes:
             return _current(tx, edit.request(tx, as_id(id), action, **arguments))
 
     def _write(self, drafts: list[Draft]) -> list[Memory]:
-        with self._session.changing(self._ref, create=True) as tx:
+        def store(tx: View) -> list[Memory]:
             results = write.write(tx, drafts)
             for result in results:
                 if result.outcome == "erased":
@@ -139,7 +140,9 @@ class Writes:
                         f"That idempotency key belongs to memory {result.id}, which was retracted or erased."
                     )
             found = read.by_ids(tx, [result.id for result in results])
-        return [found[result.id] for result in results]
+            return [found[result.id] for result in results]
+
+        return self._session.change(self._ref, store, create=True, include=self._include)
 
 
 def _current(view: View, id: Ref) -> Memory:

@@ -1,9 +1,9 @@
 """Reading a scope, and changing it under its lock."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
@@ -11,8 +11,10 @@ from psycopg.types.json import Jsonb
 from ebbtide.core.runtime import Runtime
 from ebbtide.domain.checks import validated
 from ebbtide.domain.policy import Policy
-from ebbtide.errors import NotFound
+from ebbtide.errors import NotFound, Unavailable
 from ebbtide.stores.postgres import Sql
+
+T = TypeVar("T")
 
 # A scope's name, or the opaque id that Temporal shows.
 ScopeRef = str | UUID
@@ -24,6 +26,18 @@ PARTITIONS = 16
 _COLUMNS = f"""id, last_seq, policy, (SELECT name FROM scope_name WHERE scope_id = scope.id) AS name,
     (SELECT part FROM generate_series(0, {PARTITIONS - 1}) part
      WHERE satisfies_hash_partition('content'::regclass, {PARTITIONS}, part, scope.id) LIMIT 1) AS partition"""
+
+_CREATE = """WITH named AS (INSERT INTO scope_name (name, scope_id) VALUES (%(name)s, %(id)s)
+                           ON CONFLICT DO NOTHING RETURNING scope_id)
+            INSERT INTO scope (id) SELECT scope_id FROM named"""
+
+
+class Contended(Unavailable):
+    """A transaction needs more scopes, and waiting for them out of order could deadlock. `across` starts again."""
+
+    def __init__(self, ids: Collection[UUID]) -> None:
+        super().__init__("A scope", "Another change is under way in it. Try again.")
+        self.ids = ids
 
 
 class View(Sql):
@@ -39,7 +53,31 @@ class View(Sql):
         self.overrides: dict[str, Any] = row.policy if row else {}
         self.policy: Policy = rt.policies.resolve(self.name, self.overrides)
         self.now = now or rt.clock()
+        # The names of the scopes in which a write may name sources.
+        self.included: Sequence[str] = ()
+        # The scopes in whose outbox it may have left work.
+        self.changed = {self.id}
+        self._locked = {self.id}
+        self._rt = rt
         super().__init__(sql.connection, scope=self.id, now=self.now)
+
+    def at(self, scope_id: UUID) -> "View":
+        """Another scope, in the same transaction."""
+        if scope_id == self.id:
+            return self
+        return View(
+            self._rt, self, self.row(f"SELECT {_COLUMNS} FROM scope WHERE id = %(id)s", id=scope_id), self.now
+        )
+
+    def lock_too(self, ids: Iterable[UUID]) -> bool:
+        """Lock these scopes as well, without waiting. True if any is new: what was read of it may be out of date."""
+        if not (wanted := set(ids) - self._locked):
+            return False
+        self._locked |= wanted
+        free = "SELECT id FROM scope WHERE id = ANY(%(ids)s) FOR NO KEY UPDATE SKIP LOCKED"
+        if len(self.column(free, ids=list(wanted))) < len(wanted):
+            raise Contended(self._locked)
+        return True
 
 
 def _where(ref: ScopeRef) -> str:
@@ -56,7 +94,12 @@ def reading(rt: Runtime, ref: ScopeRef, now: datetime | None = None) -> Iterator
 
 @contextmanager
 def locked(
-    rt: Runtime, ref: ScopeRef, now: datetime | None = None, *, create: bool = False
+    rt: Runtime,
+    ref: ScopeRef,
+    now: datetime | None = None,
+    *,
+    create: bool = False,
+    others: Collection[UUID] = (),
 ) -> Iterator[View]:
     """A transaction that holds the scope's row, as every change of lineage or state must.
 
@@ -66,19 +109,41 @@ def locked(
     """
     lock = f"UPDATE scope SET due_at = 'epoch' WHERE {_where(ref)} RETURNING {_COLUMNS}, retired"
     with rt.db.transaction() as sql:
+        if others:
+            if create and isinstance(ref, str):
+                sql.execute(_CREATE, name=ref, id=uuid4())
+            lock_all(sql, {*others, *sql.column(f"SELECT id FROM scope WHERE {_where(ref)}", ref=ref)})
         row = sql.row(lock, ref=ref)
         if create and isinstance(ref, UUID) and (row is None or row.retired):
             raise NotFound("No scope that takes writes has that id. Name the scope instead.")
         while create and row is None:
-            sql.execute(
-                """WITH named AS (INSERT INTO scope_name (name, scope_id) VALUES (%(name)s, %(id)s)
-                                  ON CONFLICT DO NOTHING RETURNING scope_id)
-                   INSERT INTO scope (id) SELECT scope_id FROM named""",
-                name=ref,
-                id=uuid4(),
-            )
+            sql.execute(_CREATE, name=ref, id=uuid4())
             row = sql.row(lock, ref=ref)
         yield View(rt, sql, row, now)
+
+
+def across(
+    rt: Runtime,
+    ref: ScopeRef,
+    work: Callable[[View], T],
+    *,
+    create: bool = False,
+    include: Sequence[str] = (),
+) -> T:
+    """`locked`, for work that may find that it needs other scopes too.
+
+    If one of them is busy, the work is rolled back and done again, with all of them locked in order first.
+    """
+    others: set[UUID] = set()
+    while True:
+        try:
+            with locked(rt, ref, create=create, others=others) as tx:
+                tx.included = include
+                return work(tx)
+        except Contended as contended:
+            if others.issuperset(contended.ids):  # Its row is missing, as in the middle of a restore.
+                raise
+            others.update(contended.ids)
 
 
 def lock_all(sql: Sql, ids: Collection[UUID]) -> None:

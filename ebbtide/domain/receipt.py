@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 OUT_OF_REACH = (
     "backups, snapshots and replicas of any store",
@@ -73,6 +73,8 @@ class Receipt(Signed):
     kept: list[str]
     lookalikes: list[str]
     counts: dict[str, int]
+    # `counts` by scope id, where it reached several. Left out otherwise, so that earlier signatures still hold.
+    scopes: dict[str, dict[str, int]] = Field(default_factory=dict, exclude_if=lambda scopes: not scopes)
     stores: dict[str, StoreReport]
     out_of_reach: list[str]
     # The audit trail's last row and hash, so that cutting the trail short shows.

@@ -102,7 +102,10 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Node:
-    """A memory or cache entry in a lineage. `text` is None once it is held or erased."""
+    """A memory or cache entry in a lineage. `text` is None once it is held or erased.
+
+    One in another scope has that scope's id as `other_scope`, and no text, confidence or strategy.
+    """
 
     id: str
     kind: str
@@ -111,6 +114,7 @@ class Node:
     confidence: float
     strategy: str | None
     sources: list[str]
+    other_scope: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a retraction does to each descendant, and the records that it leaves."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 from uuid import UUID
 
@@ -18,7 +18,11 @@ MAX_LISTED = 10_000
 
 @dataclass(frozen=True)
 class Plan:
-    """What a retraction reaches. `mixed` counts the descendants that also have a source outside it."""
+    """What a retraction reaches. `mixed` counts the descendants that also have a source outside it.
+
+    The lists have ids of the retraction's own scope. The counts cover all, and `other_scopes` says how many
+    descendants each other scope has, by its id.
+    """
 
     targets: list[str]
     descendants: list[str]
@@ -27,6 +31,7 @@ class Plan:
     mixed: int
     cache_entries: int
     needs_approval: bool
+    other_scopes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

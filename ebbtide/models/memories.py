@@ -97,6 +97,20 @@ class Edge(Table, table=True):
     position: int = kept(sa.Integer)
 
 
+class FarEdge(Table, table=True):
+    """A source in another scope. Retraction follows it; staleness, forgetting and the night do not."""
+
+    __tablename__ = "far_edge"
+    __table_args__ = (index("far_edge_source", "source_id", "memory_id"),)
+
+    memory_id: UUID = kept(sa.Uuid, primary_key=True)
+    source_id: UUID = kept(sa.Uuid, primary_key=True)
+    # Numbered together with the memory's edges.
+    position: int = kept(sa.Integer)
+    # A file can name any id, so no strategy is shown such a source. It may not have been imported yet.
+    imported: bool = kept(sa.Boolean, "false")
+
+
 class Outdating(Table, table=True):
     """A memory says what a fact says, and so is outdated with it.
 

@@ -27,6 +27,7 @@ RETENTION: dict[str, Trimmed | Forever] = {
     "proposal_note": Trimmed("by `retract_all`; until then it is the record of who decided"),
     "memory": Trimmed("`tombstone_retention` after its erasure, unless something still depends on it"),
     "edge": _WITH_TOMBSTONE,
+    "far_edge": _WITH_TOMBSTONE,
     "event": _WITH_TOMBSTONE,
     "usage": _WITH_TOMBSTONE,
     "outdating": _WITH_TOMBSTONE,

@@ -26,6 +26,8 @@ class Retraction(Table, table=True):
     ref: str | None = kept(sa.Text, null=True)
     # Set for `retract_all`: the scope's last seq at the time.
     cutoff: int | None = kept(sa.BigInteger, null=True)
+    # The other scopes in which it holds descendants.
+    far_scopes: list[UUID] = kept(ARRAY(sa.Uuid), "'{}'")
     needs_approval: bool = kept(sa.Boolean)
     plan: dict[str, Any] = kept(JSON)
     lookalikes: list[UUID] | None = kept(ARRAY(sa.Uuid), null=True)
@@ -46,6 +48,7 @@ class Hold(Table, table=True):
     __table_args__ = (index("hold_memory", "memory_id", where="active"),)
 
     retraction_id: UUID = kept(sa.Uuid, primary_key=True)
+    # The memory's seq, or for one that is reached through another scope, a place after every seq.
     seq: int = kept(sa.BigInteger, primary_key=True)
     memory_id: UUID = kept(sa.Uuid)
     target: bool = kept(sa.Boolean)

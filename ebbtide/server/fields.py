@@ -97,7 +97,7 @@ class InScopes(InScope):
     include: list[Name] | None = Field(
         default=None,
         max_length=checks.MAX_INCLUDED,
-        description="Other scopes to read as well. The token must open each.",
+        description="Other scopes to search, or that `sources` are in. The token must open each.",
     )
 
 

@@ -48,6 +48,13 @@ class Event(BaseModel):
     policy_version: Label
 
 
+class FarSource(BaseModel):
+    """A source in another scope. `retractions` is None if it could be read, and else lists those outlived."""
+
+    id: UUID
+    retractions: IdList | None = None
+
+
 class Node(BaseModel):
     id: UUID
     status: Status
@@ -70,6 +77,7 @@ class Node(BaseModel):
     pending: list[Literal["detect", "extract", "regenerate"]]
     # Since version 2: the earlier version whose key or metadata it took over.
     copied_from: UUID | None = None
+    far_sources: Annotated[list[FarSource], Field(max_length=MAX_IDS)] = []
 
 
 class Tombstone(Node):

@@ -4,9 +4,11 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from ebbtide.client.scope import Scope, opened
+from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.scopes import NO_SCOPE, View
 from ebbtide.errors import NotFound
 from ebbtide.transfer import archive
+from ebbtide.transfer.identities import RETRACTIONS
 
 MAX_EVENTS = 1_000
 _PAGE = 200
@@ -15,8 +17,16 @@ _PAGE = 200
 def _exported(name: str) -> str:
     """A cache entry's value stays behind, so the entry matters only where something was made from it."""
     return f"""({name}.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = {name}.id))
-        AND ({name}.kind <> 'cache' OR EXISTS (SELECT FROM edge WHERE source_id = {name}.id))"""
+        AND ({name}.kind <> 'cache' OR EXISTS (SELECT FROM {EVERY_EDGE} e WHERE source_id = {name}.id))"""
 
+
+# A cache entry counts as unreadable, since its own scope's export has only a tombstone for it.
+_FAR_SOURCES = f"""
+SELECT jsonb_build_object('id', e.source_id, 'retractions', (
+    SELECT {RETRACTIONS} FROM memory m WHERE m.id = e.source_id
+      AND (m.kind = 'cache' OR NOT EXISTS (SELECT FROM visible WHERE id = m.id))
+    UNION ALL SELECT '{{}}' FROM banished WHERE id = e.source_id LIMIT 1))
+FROM far_edge e WHERE e.memory_id = m.id ORDER BY e.position"""
 
 _NODES = f"""
 SELECT m.seq, m.id, m.kind, m.status, m.tier, m.confidence, m.importance, m.pinned, m.endorsed, m.stale,
@@ -30,6 +40,7 @@ SELECT m.seq, m.id, m.kind, m.status, m.tier, m.confidence, m.importance, m.pinn
           WHERE e.memory_id = m.id AND e.position > 0 AND {_exported("s")} ORDER BY e.position) AS sources,
     (SELECT s.id FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.source_id OFFSET 0) s
      WHERE e.memory_id = m.id AND e.position = 0 AND {_exported("s")}) AS copied_from,
+    ARRAY({_FAR_SOURCES}) AS far_sources,
     ARRAY(SELECT s.id FROM memory s WHERE s.scope_id = %(scope)s AND s.seq = ANY(m.roots) AND {_exported("s")}
           ORDER BY s.seq) AS roots,
     ARRAY(SELECT DISTINCT task FROM outbox WHERE memory_id = m.id AND task <> 'index') AS pending,

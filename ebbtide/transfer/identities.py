@@ -10,11 +10,11 @@ from ebbtide.core.scopes import View
 
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
-_KNOWN = """
-SELECT m.id, m.scope_id, m.seq, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable,
-    ARRAY(SELECT retraction_id::text FROM hold WHERE memory_id = m.id AND active UNION
-          SELECT id::text FROM retraction
-          WHERE scope_id = m.scope_id AND cutoff >= m.seq AND state <> 'undone') AS retractions
+RETRACTIONS = """ARRAY(
+    SELECT retraction_id::text FROM hold WHERE memory_id = m.id AND active UNION
+    SELECT id::text FROM retraction WHERE scope_id = m.scope_id AND cutoff >= m.seq AND state <> 'undone')"""
+_KNOWN = f"""
+SELECT m.id, m.scope_id, m.seq, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable, {RETRACTIONS} AS retractions
 FROM memory m WHERE m.id = ANY(%(ids)s)
 """
 
@@ -25,7 +25,7 @@ class Identities:
     So a second import finds the first one's copies, or their tombstones, also after `retract_all`.
     """
 
-    def __init__(self, view: View, ids: Iterable[UUID]) -> None:
+    def __init__(self, view: View, ids: Iterable[UUID], far: Iterable[UUID] = ()) -> None:
         self._view, self._key = view, write.mac_key(view)
         self._known: dict[UUID, Any] = {}
         self._banished: set[UUID] = set()
@@ -33,7 +33,7 @@ class Identities:
         self._copies = {
             each: self.copy_id(each) for each, row in self._known.items() if row.scope_id != view.id
         }
-        self._look_up(list(self._copies.values()))
+        self._look_up([*self._copies.values(), *far])
 
     def copy_id(self, original: UUID) -> UUID:
         return UUID(bytes=write.idempotency_mac(self._key, self._view, f"export:{original}")[:16], version=4)

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
 from ebbtide.client.session import Session
+from ebbtide.core.memories import far_edges
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain.retraction import MAX_LISTED
 from ebbtide.transfer import archive, files, storing
@@ -31,6 +33,8 @@ _CONTENT = {
     "attribute",
     "value",
 }
+# So does that of a source in another scope.
+_UNCHANGED = {*_CONTENT, "far_sources"}
 
 
 class Job:
@@ -65,14 +69,17 @@ class Job:
                 policy = Jsonb(self._policy | tx.overrides)
                 tx.execute("UPDATE scope SET policy = %(policy)s WHERE id = %(scope)s", policy=policy)
         for batch in batches(self._items()):
-            # Judged again under the lock, since a retraction may have come after the check.
-            with self._session.changing(self._ref, create=True) as tx:
-                ids = self._identify(tx, batch)
-                for item in self._admitted(batch, ids, report):
-                    storing.store(tx, self._in_local_terms(item, ids), earlier_seq)
+            self._session.change(self._ref, partial(self._store, batch, earlier_seq, report), create=True)
             done += len(batch)
             progress(done, self._total)
         return report
+
+    def _store(self, batch: Sequence[Item], earlier_seq: int, report: Report, tx: View) -> None:
+        # Judged again under the locks, since a retraction may have come after the check.
+        tx.lock_too(far_edges.scopes_of(tx, _far_sources(batch)))
+        ids = self._identify(tx, batch)
+        for item in self._admitted(batch, ids, report):
+            storing.store(tx, self._in_local_terms(item, ids), earlier_seq)
 
     def _items(self) -> Iterator[Item]:
         for record in archive.read(self._source.rows()):
@@ -84,10 +91,10 @@ class Job:
     def _identify(self, view: View, batch: Sequence[Item]) -> Identities:
         view.name = self._ref if isinstance(self._ref, str) else view.name
         mentioned = {
-            UUID(each) for item in batch for each in ID.findall(item.model_dump_json(exclude=_CONTENT))
+            UUID(each) for item in batch for each in ID.findall(item.model_dump_json(exclude=_UNCHANGED))
         }
         heirs = {self._heir(item) for item in batch if isinstance(item, Node)}
-        return Identities(view, mentioned | {each for each in heirs if each})
+        return Identities(view, mentioned | {each for each in heirs if each}, _far_sources(batch))
 
     def _admitted(self, batch: Sequence[Item], ids: Identities, report: Report) -> list[Item]:
         admitted: list[Item] = []
@@ -109,7 +116,11 @@ class Job:
             if not is_memory and _was_retracted(node) and len(report.retracted_elsewhere) < MAX_LISTED:
                 report.retracted_elsewhere.append(str(row.id))
             return False
-        if any(self._is_barred(each, ids) for each in (node.id, node.copied_from, *node.sources) if each):
+        for far in node.far_sources:
+            if far.retractions is not None:
+                self._settled[far.id] = set(map(str, far.retractions))
+        lineage = (node.id, node.copied_from, *node.sources, *_far_sources([node]))
+        if any(self._is_barred(each, ids) for each in lineage if each):
             self._barred[node.id] = node.superseded_by
             report.erased += is_memory
             return False
@@ -137,8 +148,12 @@ class Job:
             item = item.model_copy(update={"superseded_by": self._heir(item)})
         elif ids.here(item.memory_id) != item.memory_id:
             item = item.model_copy(update={"id": ids.copy_id(item.id)})
-        renamed = json.loads(ids.rewritten(item.model_dump_json(exclude=_CONTENT)))
-        return item.model_validate(renamed | item.model_dump(include=_CONTENT))
+        renamed = json.loads(ids.rewritten(item.model_dump_json(exclude=_UNCHANGED)))
+        return item.model_validate(renamed | item.model_dump(include=_UNCHANGED))
+
+
+def _far_sources(items: Sequence[Item]) -> list[UUID]:
+    return [far.id for item in items if isinstance(item, Node) for far in item.far_sources]
 
 
 def _was_retracted(node: Node) -> bool:

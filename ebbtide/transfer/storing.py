@@ -56,6 +56,15 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
     _events(tx, record)
     if record.copied_from and record.copied_from not in record.sources:
         copies.record(tx, record.id, record.copied_from)
+    if record.far_sources:
+        tx.execute(
+            """INSERT INTO far_edge (memory_id, source_id, position, imported)
+               SELECT %(id)s, source, %(near)s + place, true
+               FROM unnest(%(sources)s::uuid[]) WITH ORDINALITY s (source, place) ON CONFLICT DO NOTHING""",
+            id=record.id,
+            near=len(record.sources),
+            sources=[each.id for each in record.far_sources],
+        )
     if "regenerate" in record.pending:
         states.enqueue(tx, [record.id], "regenerate")
     if isinstance(record, Tombstone):

@@ -8,7 +8,7 @@ and must be readable at all others.
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from tests.chaos.history import NEVER
+from tests.chaos.history import NEVER, family
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Violation:
 
 
 class Model:
-    """One scope. Its writes are in order of starting, so sources come before what they led to."""
+    """One family of scopes. Its writes are in order of starting, so sources come before what they led to."""
 
     def __init__(self, writes, retractions):
         self.writes = {write.mark: write for write in sorted(writes, key=lambda each: each.start)}
@@ -31,8 +31,8 @@ class Model:
 
     def _cover(self, r):
         if r.targets is None:
-            surely = self._spread(lambda write: write.end < r.start, any)
-            possibly = self._spread(lambda write: write.start < r.end, any)
+            surely = self._spread(lambda write: write.scope == r.scope and write.end < r.start, any)
+            possibly = self._spread(lambda write: write.scope == r.scope and write.start < r.end, any)
         else:
             possibly = self._spread(lambda write: write.mark in r.targets, any)
             # Under `incorrect`, a conclusion with a surviving source may be kept.
@@ -60,12 +60,16 @@ class Model:
             for r in self._may[mark]
         )
 
+    def asked(self, read):
+        if read.owed is not None:
+            return read.owed
+        return [mark for mark, write in self.writes.items() if write.scope == read.scope]
+
     def owed(self, read):
         """The writes that this read had to return."""
-        asked = self.writes if read.owed is None else read.owed
         return [
             write
-            for write in map(self.writes.get, asked)
+            for write in map(self.writes.get, self.asked(read))
             if write.outcome == "acknowledged"
             and write.end < read.start
             and not (write.cache and (read.owed is None or write.mark in self.may_go_stale))
@@ -86,7 +90,7 @@ def check(history):
     scopes = defaultdict(lambda: ([], [], []))
     for place, records in enumerate((history.writes, history.retractions, history.reads)):
         for record in records:
-            scopes[record.scope][place].append(record)
+            scopes[family(record.scope)][place].append(record)
     for writes, retractions, reads in scopes.values():
         model = Model(writes, retractions)
         for read in reads:
@@ -101,11 +105,17 @@ def check(history):
 
 def _nothing_forbidden(model, read, judged):
     returned = {model.by_id[each].mark for each in read.ids if each in model.by_id}
-    asked = model.writes if read.owed is None else read.owed
+    asked = model.asked(read)
     judged["had to be hidden"] += sum(bool(model.must_hide(each, read.start, read.end)) for each in asked)
     for mark in read.marks | returned:
         where = f"{read.verb} in {read.scope} gave {mark}"
-        if mark not in model.writes:
+        # A conclusion may quote a source in the other scope, but a search alone may return that source.
+        strayed = (
+            mark in returned
+            and model.writes[mark].scope != read.scope
+            and read.verb not in ("recall", "find")
+        )
+        if mark not in model.writes or strayed:
             yield Violation("another scope's text read", where)
         elif model.writes[mark].outcome == "refused":
             yield Violation("refused write read", where)

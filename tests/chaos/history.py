@@ -66,3 +66,8 @@ class History:
     writes: list[Write] = field(default_factory=list)
     retractions: list[Retraction] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
+
+
+def family(scope):
+    """Scopes whose names agree up to a slash name sources in each other, and are judged together."""
+    return scope.partition("/")[0]

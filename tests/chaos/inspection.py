@@ -7,7 +7,7 @@ import psycopg
 import valkey
 
 from tests.chaos.checker import Model, Violation
-from tests.chaos.history import MARK
+from tests.chaos.history import MARK, family
 
 _BUSY = {
     "saga stuck": "SELECT id::text FROM ebbtide.retraction WHERE NOT settled",
@@ -40,10 +40,10 @@ def leftovers(addresses, history):
         texts = [cache.get(key) or "" for key in cache.scan_iter()]
     stored = set(MARK.findall(" ".join(texts + column(addresses, "SELECT text FROM ebbtide.content"))))
     now, violations = time.monotonic(), []
-    for scope in {write.scope for write in history.writes}:
+    for scope in {family(write.scope) for write in history.writes}:
         model = Model(
             *(
-                [each for each in records if each.scope == scope]
+                [each for each in records if family(each.scope) == scope]
                 for records in (history.writes, history.retractions)
             )
         )

@@ -13,6 +13,7 @@ SAFEGUARDS = {
     "holds": "CREATE OR REPLACE VIEW visible AS SELECT m.* FROM memory m WHERE m.erased_at IS NULL",
     # Sources are not recorded, so descendants outlive them.
     "lineage": _skip("INSERT", "edge"),
+    "far-lineage": _skip("INSERT", "far_edge"),
     # An undo releases nothing.
     "release": _skip("UPDATE", "hold", "OLD.active AND NOT NEW.active AND NEW.fate IS NULL"),
 }

@@ -19,6 +19,7 @@ def test_a_short_run_that_kills_each_service_breaks_no_promise(tmp_path):
     [
         ("holds", "retracted text read"),
         ("lineage", "retracted text read"),
+        ("far-lineage", "retracted text read"),
         ("release", "not back after undo"),
     ],
 )

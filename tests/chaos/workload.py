@@ -23,7 +23,9 @@ _MIX = {
     "search": 10,
     "explain": 9.5,
 }
-_SCOPES_AT_ONCE = 3
+# Two that include each other, and one that stands alone.
+_SCOPES = ("pair/a", "pair/b", "alone")
+_SHARE_OF_FAR_SOURCES = 0.5
 _OPERATIONS_PER_GENERATION = 500
 _SHARE_OF_RETRACT_ALL = 0.04
 _WINDOWS_S = (0, 0, 1, 5, 20)
@@ -35,6 +37,10 @@ dolphin engine fossil guitar hammer island jacket kitten ladder magnet needle oy
 spinach tractor uniform volcano wizard yacht almond bridge candle desert eagle forest garlic helmet""".split()  # noqa: SIM905
 
 now = time.monotonic
+
+
+def _partners(scope):
+    return [scope[:-1] + {"a": "b", "b": "a"}[scope[-1]]] if "/" in scope else []
 
 
 class Workload:
@@ -79,7 +85,7 @@ class Workload:
         return sorted({write.scope for write in self.history.writes})
 
     def _current_scope(self, rng):
-        return f"chaos-{self.answered.total() // _OPERATIONS_PER_GENERATION}-{rng.randrange(_SCOPES_AT_ONCE)}"
+        return f"chaos-{self.answered.total() // _OPERATIONS_PER_GENERATION}-{rng.choice(_SCOPES)}"
 
     def conclude(self):
         """With every service up: learn what became of the operations that got no answer, and read all."""
@@ -125,8 +131,17 @@ class Workload:
             recent = [each for each in recent if each.mark not in self._retracted] or recent
         return rng.sample(recent, min(count, len(recent)))
 
+    def _sources(self, rng, scope, count):
+        far = sum(rng.random() < _SHARE_OF_FAR_SOURCES for _ in range(count)) if _partners(scope) else 0
+        return self._pick(rng, scope, count - far) + [
+            each for partner in _partners(scope) for each in self._pick(rng, partner, far)
+        ]
+
+    def _including(self, scope):
+        return self.client.scope(scope, include=_partners(scope))
+
     def remember(self, rng, scope):
-        sources = self._pick(rng, scope, rng.choice((0, 0, 0, 1, 1, 2, 3)))
+        sources = self._sources(rng, scope, rng.choice((0, 0, 0, 1, 1, 2, 3)))
         options = {"sources": [each.id for each in sources]}
         if sources:
             options["strategy"] = rng.choice((None, "quote@1"))
@@ -136,12 +151,12 @@ class Workload:
             options |= {"kind": "episodic", "at": datetime.now(UTC) - timedelta(days=rng.choice((9, 40)))}
         words = " ".join(rng.sample(_WORDS, 6))
         with self._writing(scope, sources, keyed="key" in options) as write:
-            write.id = self.client.scope(scope).remember(f"{write.mark} {words}", **options).id
+            write.id = self._including(scope).remember(f"{write.mark} {words}", **options).id
 
     def cache_set(self, rng, scope):
-        sources = self._pick(rng, scope, rng.choice((1, 2)))
+        sources = self._sources(rng, scope, rng.choice((1, 2)))
         with self._writing(scope, sources, cache=True) as write:
-            cache, ids = self.client.scope(scope).cache, [each.id for each in sources]
+            cache, ids = self._including(scope).cache, [each.id for each in sources]
             write.id = cache.set(write.mark, {"made": write.mark}, sources=ids, ttl=timedelta(days=1)).id
 
     @contextmanager
@@ -181,7 +196,8 @@ class Workload:
         if rng.random() < (0.6 if record.window_s else 0.2):
             self._undoable.append((record, handle))
         with suppress(ebbtide.Unavailable):  # The first moment of the promise.
-            self.list(rng, scope)
+            for each in (scope, *_partners(scope)):
+                self.list(rng, each)
 
     def undo(self, rng, scope):
         with suppress(IndexError):  # Another writer took the last one.
@@ -215,7 +231,7 @@ class Workload:
         self._saw(scope, "list", start, [each.text for each in found], [each.id for each in found], None)
 
     def search(self, rng, scope):
-        memory, [write] = self.client.scope(scope), self._pick(rng, scope, 1, retracted_too=1)
+        memory, [write] = self._including(scope), self._pick(rng, scope, 1, retracted_too=1)
         verb, start = rng.choice(("recall", "recall", "find")), now()
         hits = memory.recall(write.mark, depth="cold") if verb == "recall" else memory.find(write.mark)
         self._saw(scope, verb, start, [each.text for each in hits], [each.id for each in hits])

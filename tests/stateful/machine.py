@@ -4,11 +4,12 @@ from tests.stateful.verbs.editing import Editing
 from tests.stateful.verbs.reading import Reading
 from tests.stateful.verbs.retracting import TO_THE_END, Retracting
 from tests.stateful.verbs.selecting import Selecting
+from tests.stateful.verbs.sharing import Sharing
 from tests.stateful.verbs.working import Working
 from tests.stateful.verbs.writing import Writing
 
 
-class Machine(Selecting, Writing, Editing, Retracting, Working, Reading):
+class Machine(Selecting, Writing, Editing, Retracting, Working, Reading, Sharing):
     def teardown(self):
         if self.trace and not self.broken:
             self.operate(self._finish)

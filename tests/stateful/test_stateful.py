@@ -14,4 +14,5 @@ def test_it_notices_a_receipt_for_text_that_is_still_stored(servers, monkeypatch
     monkeypatch.setattr(tombstones, "CONTENT_TABLES", ("keyword", "embedding"))
 
     with pytest.raises(Violation, match="no store keeps a retracted mark"):
-        Run(servers).make(500)
+        # A key that outlives its erasure breaks another promise, and may do so first.
+        Run(servers, without=("retract_key",)).make(500)

@@ -139,7 +139,9 @@ def _tree(root: Node, nodes: dict[str, Node], links: dict[str, list[str]]) -> Tr
             if depth >= MAX_TREE_DEPTH or len(drawn) >= MAX_TREE_NODES:
                 tree.add(text("and more, which --json lists", "dim"))
                 break
-            if each in drawn:
+            if each not in nodes:
+                tree.add(text(f"{each}  (not imported)", "dim"))
+            elif each in drawn:
                 tree.add(text(f"{each}  (above)", "dim"))
             else:
                 drawn.add(each)
@@ -151,6 +153,8 @@ def _tree(root: Node, nodes: dict[str, Node], links: dict[str, list[str]]) -> Tr
 
 def _node(node: Node) -> Text:
     label = text(f"({node.existence})", "red") if node.text is None else text(excerpt(node.text))
+    if node.other_scope:
+        label = text(f"({node.existence}, in scope {node.other_scope})", "yellow")
     about = [node.id, node.kind]
     if node.text is not None and node.kind != "cache":
         about.append(f"confidence {node.confidence:.2f}")

@@ -35,6 +35,8 @@ def reach(plan: "Plan") -> str:
     words = f"{counted(plan.target_count, 'target')} and {counted(plan.descendant_count, 'descendant')}"
     among = [f"{plan.mixed:,} with other sources too"] if plan.mixed else []
     among += [counted(plan.cache_entries, "cache entry", "cache entries")] if plan.cache_entries else []
+    if far := sum(plan.other_scopes.values()):
+        among.append(f"{far:,} in {counted(len(plan.other_scopes), 'other scope')}")
     return f"{words} ({', '.join(among)})" if among else words
 
 
@@ -95,6 +97,7 @@ def receipt(signed: "Receipt") -> RenderableType:
         "requested": signed.requested_at,
         "verified": signed.verified_at,
         "counts": pairs({name: count for name, count in signed.counts.items() if count}),
+        "by scope": _some([f"{each}: {counts['erased']:,} erased" for each, counts in signed.scopes.items()]),
         "erased": _some(signed.erased),
         "written again": _some([f"{old} as {new}" for old, new in signed.regenerated.items()]),
         "to write again": _some(signed.awaiting_regeneration),

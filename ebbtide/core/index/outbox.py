@@ -24,8 +24,9 @@ _MAX_DELAY_S = 30
 _AWAITS_A_RETRACTION = """EXISTS (
     WITH RECURSIVE walk AS (
         SELECT source_id AS id FROM edge WHERE memory_id = o.memory_id
+        UNION SELECT source_id FROM far_edge WHERE memory_id = o.memory_id AND NOT imported
         UNION SELECT s.superseded_by FROM walk JOIN memory s ON s.id = walk.id
-              WHERE s.superseded_by <> o.memory_id AND s.erased_at IS NULL)
+              WHERE s.superseded_by <> o.memory_id AND s.erased_at IS NULL AND s.scope_id = o.scope_id)
     SELECT FROM walk JOIN memory s ON s.id = walk.id
     WHERE s.erased_at IS NULL AND s.kind <> 'cache' AND s.deleted_at IS NULL AND NOT s.stale
       AND (s.status = 'active' OR (s.status = 'closed' AND s.kind = 'task' AND s.superseded_by IS NULL))

@@ -4,14 +4,14 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
 from ebbtide.core.index import mirror
 from ebbtide.core.memories import staleness, succession, tombstones, write
 from ebbtide.core.runtime import Runtime
-from ebbtide.core.scopes import ScopeRef, locked, reading
+from ebbtide.core.scopes import ScopeRef, View, across, reading
 from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import CacheEntry
 from ebbtide.errors import Unavailable
@@ -20,6 +20,9 @@ _ENTRY = """
 FROM {table} m WHERE m.scope_id = %(scope)s AND m.kind = 'cache'
   AND m.seq = ANY(ARRAY(SELECT seq FROM content WHERE scope_id = %(scope)s AND digest = %(digest)s))
 """
+# No change in one scope marks anything stale in another, so the read looks.
+_FAR_SOURCE_CHANGED = f"""EXISTS (SELECT FROM far_edge e JOIN memory s ON s.id = e.source_id
+    WHERE e.memory_id = m.id AND {staleness.CHANGED} OFFSET 0)"""
 
 
 def _digest(key: str) -> bytes:
@@ -28,11 +31,18 @@ def _digest(key: str) -> bytes:
 
 
 def put(
-    rt: Runtime, ref: ScopeRef, key: str, value: Any, sources: Sequence[UUID], ttl: timedelta | None
+    rt: Runtime,
+    ref: ScopeRef,
+    key: str,
+    value: Any,
+    sources: Sequence[UUID],
+    ttl: timedelta | None,
+    include: Sequence[str] = (),
 ) -> CacheEntry:
     entry_id, digest = uuid4(), _digest(key)
     draft = Draft.model_construct(text=json.dumps(value, ensure_ascii=False), sources=tuple(sources))
-    with locked(rt, ref, create=True) as tx:
+
+    def store(tx: View) -> tuple[list[UUID], datetime]:
         write.require_sources(tx, sources)
         replaced = tx.column("SELECT m.id" + _ENTRY.format(table="memory"), digest=digest)
         if replaced:
@@ -42,6 +52,9 @@ def put(
         write.insert(tx, draft, entry_id, write.reserve(tx, 1)[0], kind="cache", **columns)
         if sources:
             staleness.begin(tx, [entry_id])
+        return replaced, expires_at
+
+    replaced, expires_at = across(rt, ref, store, create=True, include=include)
     with suppress(Unavailable):  # Postgres serves the value, and the intent stays for the sweep.
         mirror.values(rt, [entry_id, *replaced])
     return CacheEntry(str(entry_id), expires_at)
@@ -52,7 +65,7 @@ def entry(rt: Runtime, ref: ScopeRef, key: str) -> CacheEntry | None:
     with reading(rt, ref) as view:
         row = view.row(
             f"""SELECT m.id::text, m.expires_at {_ENTRY.format(table="visible")}
-                AND m.expires_at > %(now)s AND NOT m.stale""",
+                AND m.expires_at > %(now)s AND NOT m.stale AND NOT {_FAR_SOURCE_CHANGED}""",
             digest=_digest(key),
         )
     return None if row is None else CacheEntry(*row)

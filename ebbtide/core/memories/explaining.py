@@ -5,7 +5,8 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.memories import read, versions
+from ebbtide.core.memories import far_edges, read, versions
+from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.core.scopes import reading as viewing
@@ -14,28 +15,34 @@ from ebbtide.domain.records import Event, Explanation, Forgotten, Lineage, Memor
 _PAGE = 500
 
 _NODES = f"""
-SELECT m.*, c.text, ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id ORDER BY position) AS sources,
+SELECT m.*, c.text,
+    ARRAY(SELECT source_id FROM {EVERY_EDGE} e WHERE memory_id = m.id ORDER BY position) AS sources,
     CASE WHEN m.erased_at IS NOT NULL THEN 'erased' WHEN c.text IS NULL THEN 'held'
          WHEN {read.LIVE} THEN 'live' ELSE 'deleted' END AS existence
 FROM memory m LEFT JOIN LATERAL (
     SELECT text FROM content
     WHERE scope_id = %(scope)s AND seq = m.seq AND EXISTS (SELECT FROM visible WHERE id = m.id) OFFSET 0) c ON true
 WHERE m.scope_id = %(scope)s AND """
+_FAR_NODES = f"""
+SELECT m.id, m.scope_id, m.seq, m.kind,
+    ARRAY(SELECT source_id FROM {EVERY_EDGE} e WHERE memory_id = m.id ORDER BY position) AS sources,
+    CASE WHEN m.erased_at IS NOT NULL THEN 'erased' WHEN NOT EXISTS (SELECT FROM visible WHERE id = m.id) THEN 'held'
+         WHEN {read.LIVE} THEN 'live' ELSE 'deleted' END AS existence
+FROM memory m WHERE m.id = ANY(%(ids)s) AND m.scope_id <> %(scope)s"""
 
 
-def walk(start: str, *, down: bool) -> str:
+def walk(start: str, *, down: bool, edges: str = "edge") -> str:
     """SQL that defines `reached(id)`: the ids of `start`, and all that descends from or leads to them."""
     near, far = ("source_id", "memory_id") if down else ("memory_id", "source_id")
     return f"""WITH RECURSIVE reached(id) AS ({start} UNION
-        SELECT e.{far} FROM reached, LATERAL (SELECT {far} FROM edge WHERE {near} = reached.id OFFSET 0) e)"""
+        SELECT e.{far} FROM reached, LATERAL (SELECT {far} FROM {edges} e WHERE {near} = reached.id OFFSET 0) e)"""
 
 
 def why(view: View, memory_id: UUID) -> Explanation:
     row = _row(view, memory_id)
+    sources = list(map(str, row.sources))
     events = [
-        Event(
-            row.created_at, "written", "derived" if row.sources else "stated", {"sources": row.sources}, None
-        )
+        Event(row.created_at, "written", "derived" if sources else "stated", {"sources": sources}, None)
     ]
     events += [
         Event(*each)
@@ -55,7 +62,7 @@ def why(view: View, memory_id: UUID) -> Explanation:
             each.policy_version,
         )
         for each in view.rows(
-            """SELECT * FROM retraction r WHERE scope_id = %(scope)s AND state <> 'undone' AND (cutoff >= %(seq)s
+            """SELECT * FROM retraction r WHERE state <> 'undone' AND ((scope_id = %(scope)s AND cutoff >= %(seq)s)
                    OR id = ANY(ARRAY(SELECT retraction_id FROM hold WHERE memory_id = %(id)s AND active)))""",
             id=memory_id,
             seq=row.seq,
@@ -91,10 +98,13 @@ def history(view: View, memory_id: UUID) -> list[Memory]:
 
 def lineage(view: View, memory_id: UUID) -> Lineage:
     def reached(down: bool) -> list[Node]:
-        ids = f"{walk('SELECT %(id)s::uuid', down=down)} SELECT id FROM reached WHERE id <> %(id)s"
-        return [
-            _node(row) for row in view.rows(f"{_NODES} m.id = ANY(ARRAY({ids})) ORDER BY m.seq", id=memory_id)
-        ]
+        every = walk("SELECT %(id)s::uuid", down=down, edges=EVERY_EDGE)
+        ids = view.column(f"{every} SELECT id FROM reached WHERE id <> %(id)s", id=memory_id)
+        rows = view.rows(f"{_NODES} m.id = ANY(%(ids)s) ORDER BY m.seq", ids=ids)
+        if len(rows) < len(ids):
+            rows = far_edges.in_order(rows + view.rows(_FAR_NODES, ids=ids))
+        shown = {memory_id, *ids}
+        return [_node(row) if row.scope_id == view.id else _far_node(row, shown) for row in rows]
 
     return Lineage(_node(_row(view, memory_id)), reached(down=False), reached(down=True))
 
@@ -129,7 +139,13 @@ def _row(view: View, memory_id: UUID) -> Any:
 
 
 def _node(row: Any) -> Node:
-    return Node(str(row.id), row.kind, row.existence, row.text, row.confidence, row.strategy, row.sources)
+    sources = list(map(str, row.sources))
+    return Node(str(row.id), row.kind, row.existence, row.text, row.confidence, row.strategy, sources)
+
+
+def _far_node(row: Any, shown: set[UUID]) -> Node:
+    sources = [str(each) for each in row.sources if each in shown]
+    return Node(str(row.id), row.kind, row.existence, None, 0.0, None, sources, str(row.scope_id))
 
 
 def _forgotten(row: Any, window: timedelta) -> Forgotten:

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from ebbtide.core.memories import copies, outdating
+from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.scopes import View
 from ebbtide.domain.records import Memory
 from ebbtide.domain.strategies import EXCERPTS, PASSAGE
@@ -33,7 +34,7 @@ SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence,
     c.session, c.environment, c.meta AS metadata, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
     m.helped, m.misled, m.endorsed, {CONTESTED} AS contested, c.role, c.speaker, c.subject, c.attribute,
     ARRAY(SELECT successor::text FROM ({outdating.IN_FORCE}) o ORDER BY valid_from DESC NULLS LAST) AS successors,
-    ARRAY(SELECT source_id::text FROM edge WHERE memory_id = m.id AND position <> {copies.POSITION}
+    ARRAY(SELECT source_id::text FROM {EVERY_EDGE} e WHERE memory_id = m.id AND position <> {copies.POSITION}
           ORDER BY position) AS sources,
     m.kind = 'constraint' AND EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' OFFSET 0)
         AS awaiting_approval,

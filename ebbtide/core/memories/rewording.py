@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.memories import copies, states, write
+from ebbtide.core.memories import copies, far_edges, states, write
 from ebbtide.core.scopes import View
 from ebbtide.domain.checks import validated
 from ebbtide.domain.draft import FactDraft
@@ -24,7 +24,15 @@ def require_open(memory: Memory) -> None:
 def reword(tx: View, old: Memory, text: str, metadata: dict[str, Any] | None) -> UUID:
     """An event keeps its time. Anything else is true in its new words from now."""
     # A retraction reaches it from a pruned source too, by way of the old version.
-    readable = set(tx.column("SELECT id::text FROM visible WHERE id = ANY(%(ids)s::uuid[])", ids=old.sources))
+    inherited = far_edges.granted(tx, UUID(old.id))
+    readable = set(
+        tx.column(
+            """SELECT id::text FROM visible
+               WHERE id = ANY(%(ids)s::uuid[]) AND (scope_id = %(scope)s OR id = ANY(%(far)s::uuid[]))""",
+            ids=old.sources,
+            far=list(inherited),
+        )
+    )
     last_said = tx.value(
         "SELECT max(valid_from) FROM memory WHERE id = ANY(%(ids)s)",
         ids=states.with_duplicates(tx, [UUID(old.id)]),
@@ -39,6 +47,8 @@ def reword(tx: View, old: Memory, text: str, metadata: dict[str, Any] | None) ->
     }
     if metadata is not None:
         arguments["metadata"] = metadata
-    new_id = write.write(tx, [validated(FactDraft, arguments)], authority="reworded")[0].id
+    new_id = write.write(tx, [validated(FactDraft, arguments)], authority="reworded", inherited=inherited)[
+        0
+    ].id
     copies.record(tx, new_id, UUID(old.id))
     return new_id

@@ -44,8 +44,11 @@ contents AS (
 words AS (
     INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
     SELECT %(scope)s, seq, 0, terms, length, information, speaker, asks FROM new WHERE kind <> 'cache'),
-edges AS (
-    INSERT INTO edge (memory_id, source_id, position) SELECT id, s.* FROM new, unnest(sources) WITH ORDINALITY s)
+named AS (
+    SELECT new.id, s.*, EXISTS (SELECT FROM memory WHERE id = s.source AND scope_id <> %(scope)s OFFSET 0) AS far
+    FROM new, unnest(sources) WITH ORDINALITY s (source, place)),
+edges AS (INSERT INTO edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE NOT far),
+far_edges AS (INSERT INTO far_edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE far)
 INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, task FROM new WHERE kind <> 'cache'
 """
 
@@ -76,7 +79,7 @@ def make(
         "thread": 0,
         "is_turn": is_turn,
         "strategy": draft.strategy,
-        "roots": roots,
+        "roots": roots or [seq],
         "text": draft.text,
         "key": draft.key,
         "session": draft.session,

@@ -7,8 +7,9 @@ from ebbtide.core.memories import copies, states
 from ebbtide.core.memories.read import IS_EXCERPT
 from ebbtide.core.scopes import View
 
-# A finished task was not wrong, so decisions made from it stand. Nor does a memory go stale
-# by replacing, or repeating, its own source.
+# A finished task was not wrong, so decisions made from it stand.
+CHANGED = "(s.stale OR s.status = 'suppressed' OR (s.status = 'closed' AND s.kind <> 'task'))"
+# A memory does not go stale by replacing, or repeating, its own source.
 _OUT_OF_STEP = f"""
 SELECT m.id, m.stale,
     m.strategy IS NOT NULL AND NOT {IS_EXCERPT} AND m.kind <> 'cache' AND m.status = 'active' AS regenerable
@@ -16,7 +17,7 @@ FROM memory m
 WHERE m.id = ANY({{ids}}) AND m.erased_at IS NULL AND m.stale <> EXISTS (
     SELECT FROM edge e JOIN memory s ON s.id = e.source_id
     WHERE e.memory_id = m.id AND e.position <> {copies.POSITION} AND s.superseded_by IS DISTINCT FROM m.id
-      AND (s.stale OR s.status = 'suppressed' OR (s.status = 'closed' AND s.kind <> 'task')) OFFSET 0)
+      AND {CHANGED} OFFSET 0)
 ORDER BY m.seq
 """
 _THEMSELVES = _OUT_OF_STEP.format(ids="%(ids)s")

@@ -44,6 +44,21 @@ SELECT m.id FROM visible m WHERE m.scope_id = %(scope)s AND m.status <> 'closed'
     ORDER BY seq DESC LIMIT 1)
 """
 
+_NAMED = """
+SELECT id, scope_id, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable FROM memory m
+WHERE id = ANY(%(ids)s) AND (scope_id = %(scope)s OR id = ANY(%(inherited)s::uuid[])
+    OR scope_id = ANY(ARRAY(SELECT scope_id FROM scope_name WHERE name = ANY(%(included)s::text[]))))
+"""
+
+_ROOT_CONFIDENCES = """
+SELECT max(confidence) FROM (
+    SELECT id, group_id, confidence FROM memory WHERE scope_id = %(scope)s AND seq = ANY(%(roots)s::bigint[])
+    UNION ALL SELECT root.* FROM memory s, LATERAL (
+        SELECT id, group_id, confidence FROM memory WHERE scope_id = s.scope_id AND seq = ANY(s.roots) OFFSET 0) root
+    WHERE s.id = ANY(%(sources)s::uuid[]) AND s.scope_id <> %(scope)s) roots
+GROUP BY coalesce(group_id, id)
+"""
+
 
 @dataclass(frozen=True)
 class Written:
@@ -53,11 +68,16 @@ class Written:
     outcome: Literal["created", "existing", "erased"]
 
 
-def write(tx: View, drafts: Sequence[Draft], *, authority: str = "caller") -> list[Written]:
-    """Write the drafts in order. `authority` is the reason recorded for what their `supersedes` closes."""
+def write(
+    tx: View, drafts: Sequence[Draft], *, authority: str = "caller", inherited: Collection[UUID] = ()
+) -> list[Written]:
+    """Write the drafts in order. `authority` is the reason recorded for what their `supersedes` closes.
+
+    `inherited` are the far sources of the version that a draft replaces.
+    """
     results = []
     for start in range(0, len(drafts), _ROWS_PER_STATEMENT):
-        results += _write_run(tx, drafts[start : start + _ROWS_PER_STATEMENT], authority)
+        results += _write_run(tx, drafts[start : start + _ROWS_PER_STATEMENT], authority, inherited)
     return results
 
 
@@ -120,41 +140,46 @@ def insert(tx: View, draft: Draft, memory_id: UUID, seq: int, **columns: Any) ->
     rows.insert(tx, [rows.make(tx, draft, memory_id, seq, weight, **columns)])
 
 
-def require_sources(tx: View, ids: Sequence[UUID], role: str = "source") -> None:
-    found = tx.rows(
-        """SELECT id, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable FROM memory m
-           WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s""",
-        ids=list(ids),
-    )
+def require_sources(
+    tx: View, ids: Sequence[UUID], role: str = "source", inherited: Collection[UUID] = ()
+) -> None:
+    """Lock the included scopes that they are in, so that a retraction there sees this write or refuses it.
+
+    An inherited source needs no lock: its retraction reaches the earlier version, and so locks this scope.
+    """
+    included = list(tx.included) if role == "source" else []
+    named = {"ids": list(ids), "inherited": list(inherited), "included": included}
+    found = tx.rows(_NAMED, **named)
+    while tx.lock_too(row.scope_id for row in found if row.id not in inherited):
+        found = tx.rows(_NAMED, **named)
     readable = {row.id: row.readable for row in found}
     for each in ids:
         if each not in readable:
-            raise NotFound(f"The {role} {each} is not in this scope. Nothing was written.")
+            others = ", or one that it includes" if included else ""
+            raise NotFound(f"The {role} {each} is not in this scope{others}. Nothing was written.")
         if not readable[each]:
             raise Refused(f"The {role} {each} was retracted or erased. Recall again, and write without it.")
 
 
 def weigh(view: View, sources: Sequence[UUID]) -> tuple[list[int], float]:
-    """The distinct roots under these sources, and the confidence that they support."""
+    """The distinct roots in this scope under these sources, and the confidence that they support."""
     roots = view.column(
-        "SELECT DISTINCT unnest(roots) FROM memory WHERE id = ANY(%(ids)s) ORDER BY 1 LIMIT %(most)s",
+        """SELECT DISTINCT unnest(roots) FROM memory WHERE id = ANY(%(ids)s) AND scope_id = %(scope)s
+           ORDER BY 1 LIMIT %(most)s""",
         ids=list(sources),
         most=confidence.MAX_ROOTS,
     )
-    return roots, support(view, roots)
+    return roots, support(view, roots, sources)
 
 
-def support(view: View, roots: Sequence[int]) -> float:
-    return confidence.from_roots(
-        view.column(
-            """SELECT max(confidence) FROM memory WHERE scope_id = %(scope)s AND seq = ANY(%(roots)s::bigint[])
-               GROUP BY coalesce(group_id, id)""",
-            roots=list(roots),
-        )
-    )
+def support(view: View, roots: Sequence[int], sources: Sequence[UUID] = ()) -> float:
+    """What these roots support, together with the roots of those `sources` that are in other scopes."""
+    return confidence.from_roots(view.column(_ROOT_CONFIDENCES, roots=list(roots), sources=list(sources)))
 
 
-def _write_run(tx: View, drafts: Sequence[Draft], authority: str) -> list[Written]:
+def _write_run(
+    tx: View, drafts: Sequence[Draft], authority: str, inherited: Collection[UUID]
+) -> list[Written]:
     """Most drafts touch no other memory, and go in together. One that may is inserted before it is linked."""
     keys = Keys(tx, drafts)
     begun = threads(tx, {draft.session for draft in drafts if draft.session})
@@ -175,7 +200,7 @@ def _write_run(tx: View, drafts: Sequence[Draft], authority: str) -> list[Writte
         if (draft.kind, at) != (given.kind, given.at or now):
             digest = draft.digest(at)
         if draft.sources and draft.sources not in weights:
-            require_sources(tx, draft.sources)
+            require_sources(tx, draft.sources, inherited=inherited)
             weights[draft.sources] = weigh(tx, draft.sources)
         memory_id, seq = uuid4(), next(seqs)
         thread = begun.setdefault(draft.session, seq) if draft.session else 0

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from ebbtide.core.memories import copies, edit, proposals
+from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.memories.read import LIVE, made_by
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
 from ebbtide.core.scopes import View
@@ -21,7 +22,7 @@ _RIPE_AT = "greatest(m.created_at, m.confirmed_at, m.valid_to) + %(retention)s"
 # A source of a live memory is not noise. The night names whole days of episodes as sources, so its memories
 # protect only the episodes that they quote. Otherwise no summarized episode could ever be removed.
 _DEPENDED_ON = f"""EXISTS (
-    SELECT FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) d
+    SELECT FROM {EVERY_EDGE} e, LATERAL (SELECT * FROM memory WHERE id = e.memory_id OFFSET 0) d
     WHERE e.source_id = m.id AND e.position <> {copies.POSITION} AND d.erased_at IS NULL AND d.deleted_at IS NULL
       AND (d.expires_at IS NULL OR d.expires_at > %(now)s)
       AND (NOT {made_by("d", SUMMARY, DECISIONS, EXTRACTION)}

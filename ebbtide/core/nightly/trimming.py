@@ -22,6 +22,7 @@ _UNCLAIMED = """FROM memory m WHERE m.scope_id = %(scope)s AND m.erased_at IS NO
       OFFSET 0))"""
 # These end without making the scope due, so `next_due` overlooks them, and the scope stays due meanwhile.
 _IDLE = """NOT EXISTS (SELECT FROM outbox WHERE memory_id = m.id OFFSET 0)
+  AND NOT EXISTS (SELECT FROM far_edge WHERE source_id = m.id OFFSET 0)
   AND NOT EXISTS (SELECT FROM hold h WHERE memory_id = m.id AND active
                   AND (SELECT state <> 'completed' FROM retraction WHERE id = h.retraction_id) OFFSET 0)
   AND NOT EXISTS (SELECT FROM retraction WHERE scope_id = %(scope)s AND cutoff >= m.seq
@@ -34,6 +35,7 @@ _RELEASED_AT = "greatest(r.created_at, r.undo_until) + %(life)s"
 _DEPENDENTS = (
     ("event", "memory_id"),
     ("edge", "memory_id"),
+    ("far_edge", "memory_id"),
     ("usage", "memory_id"),
     ("outdating", "memory_id"),
     ("outdating", "fact_id"),

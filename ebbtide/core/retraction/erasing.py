@@ -7,11 +7,12 @@ from uuid import UUID
 from ebbtide.core.index import outbox
 from ebbtide.core.index.outbox import Entry
 from ebbtide.core.memories import copies, proposals, states, tombstones, write
+from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.memories.read import IS_EXCERPT, LIVE
 from ebbtide.core.retraction import holds, ledger_replay, regeneration
 from ebbtide.core.retraction.progress import HoldRow, SagaRow
 from ebbtide.core.runtime import Runtime
-from ebbtide.core.scopes import View, locked
+from ebbtide.core.scopes import View, across, locked
 from ebbtide.domain.retraction import MAX_LISTED, Held, sort_page
 from ebbtide.stores.ledger import Erasure
 
@@ -26,14 +27,16 @@ _REPLAYED = """m.erased_at IS NOT NULL
     AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active AND target AND fate IS NOT NULL OFFSET 0)"""
 _UNSORTED = f"""
 SELECT m.id, h.target, m.erased_at IS NOT NULL AS erased, {_REPLAYED} AS replayed,
-    m.kind = 'cache' AS cache_entry, m.strategy,
+    m.kind = 'cache' AS cache_entry,
+    CASE WHEN NOT EXISTS (SELECT FROM far_edge WHERE memory_id = m.id AND imported OFFSET 0) THEN m.strategy END
+        AS strategy,
     m.status = 'active' AND {LIVE} AS current, s.source_count, coalesce(s.standing, '{{}}') AS standing,
     {IS_EXCERPT} AS excerpt,
     (SELECT source_id FROM edge WHERE memory_id = m.id AND position = {copies.POSITION}) AS copied_from
 FROM hold h, LATERAL (SELECT * FROM memory WHERE id = h.memory_id OFFSET 0) m, LATERAL (
     SELECT count(*) AS source_count, array_agg(e.source_id ORDER BY e.position) FILTER (
         WHERE (SELECT erased_at IS NULL FROM memory WHERE id = e.source_id)) AS standing
-    FROM edge e WHERE e.memory_id = m.id AND NOT h.target) s
+    FROM {EVERY_EDGE} e WHERE e.memory_id = m.id AND NOT h.target) s
 WHERE h.retraction_id = %(id)s AND h.seq BETWEEN %(first)s AND %(last)s AND h.fate IS NULL ORDER BY h.seq
 """
 
@@ -67,10 +70,16 @@ def erase_page(rt: Runtime, saga: SagaRow, page: Sequence[HoldRow]) -> None:
     ledger_replay.catch_up(rt)
 
 
-def finish(rt: Runtime, scope_id: UUID) -> None:
+def finish(rt: Runtime, saga: SagaRow) -> None:
     """What follows the last page."""
-    with locked(rt, scope_id) as tx:
-        holds.waive_overtaken_approvals(tx)
+    with rt.db.connect() as sql:
+        asked = sql.column(
+            """SELECT DISTINCT scope_id FROM proposal
+               WHERE scope_id = ANY(%(ids)s) AND state = 'open' AND action = 'retract'""",
+            ids=[saga.scope_id, *saga.far_scopes],
+        )
+    for scope_id in asked:
+        across(rt, scope_id, holds.waive_overtaken_approvals)
 
 
 def recompute_next(rt: Runtime, saga: SagaRow, after: int) -> list[int]:
@@ -80,11 +89,13 @@ def recompute_next(rt: Runtime, saga: SagaRow, after: int) -> list[int]:
                  WHERE h.retraction_id = %(id)s AND h.seq > %(after)s AND h.fate = 'regenerate'"""
     with rt.db.connect() as sql:
         row = sql.row(
-            f"SELECT h.seq, o.id, h.memory_id {waiting} ORDER BY h.seq LIMIT 1", id=saga.id, after=after
+            f"SELECT h.seq, o.id, o.scope_id, h.memory_id {waiting} ORDER BY h.seq LIMIT 1",
+            id=saga.id,
+            after=after,
         )
     if row is None:
         return []
-    if outbox.attempt(rt, Entry(row.id, saga.scope_id, row.memory_id, "regenerate"), regeneration.regenerate):
+    if outbox.attempt(rt, Entry(row.id, row.scope_id, row.memory_id, "regenerate"), regeneration.regenerate):
         return [row.seq]
     with rt.db.connect() as sql:
         sql.execute(
@@ -125,9 +136,19 @@ def _apply(tx: View, saga: SagaRow, fates: dict[UUID, Any]) -> None:
 
 def _keep(tx: View, saga: SagaRow, memory_id: UUID, survivors: list[UUID]) -> None:
     """Lower its confidence by as much as its support fell, and list it for review."""
-    old = tx.row("SELECT confidence, roots FROM memory WHERE id = %(id)s", id=memory_id)
-    before = write.support(tx, old.roots)
+    old = tx.row(
+        """SELECT confidence, roots, seq, ARRAY(
+               SELECT source_id FROM far_edge WHERE memory_id = m.id AND (source_id = ANY(%(survivors)s::uuid[])
+                   OR EXISTS (SELECT FROM hold WHERE memory_id = source_id AND active AND retraction_id = %(saga)s))
+           ) AS far FROM memory m WHERE id = %(id)s""",
+        id=memory_id,
+        survivors=survivors,
+        saga=saga.id,
+    )
+    # One whose sources are all in other scopes is its own root here.
+    before = write.support(tx, [each for each in old.roots if not old.far or each != old.seq], old.far)
     roots, support = write.weigh(tx, survivors) if survivors else (old.roots, before)
+    roots = roots or [old.seq]
     confidence = round(old.confidence * min(1.0, support / before), 4) if before else old.confidence
     detail = {"retraction": saga.id, "confidence_before": old.confidence}
     tx.execute("UPDATE memory SET roots = %(roots)s::bigint[] WHERE id = %(id)s", roots=roots, id=memory_id)

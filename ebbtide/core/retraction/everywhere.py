@@ -107,8 +107,7 @@ def _hold(rt: Runtime, record: Record, scope_id: UUID, scan: Scan, searched: int
         )
         return Planned(request.id, scope_id, plan)
 
-    with scopes.locked(rt, scope_id) as tx:
-        return hold(tx)
+    return scopes.across(rt, scope_id, hold)
 
 
 def preview(rt: Runtime, request: holds.Request, selector: Selector) -> Iterator[Planned | None]:

@@ -5,10 +5,10 @@ from datetime import timedelta
 from uuid import UUID
 
 from ebbtide.core.memories import states, tombstones
-from ebbtide.core.retraction import holds
+from ebbtide.core.retraction import crossing, holds
 from ebbtide.core.retraction.progress import SagaRow
 from ebbtide.core.runtime import Runtime
-from ebbtide.core.scopes import View, locked
+from ebbtide.core.scopes import View, across
 from ebbtide.errors import Unavailable
 from ebbtide.stores.ledger import Entry, Erasure, Held, Revoked, Undone
 
@@ -123,14 +123,17 @@ def _replay(rt: Runtime, entry: Entry) -> int:
     with rt.db.connect() as sql:
         state = sql.value("SELECT state FROM retraction WHERE id = %(id)s", id=entry.retraction_id)
     if isinstance(entry, Held) and state is None:
-        with locked(rt, entry.scope_id) as tx:
-            return _hold_again(tx, entry)
+        return across(rt, entry.scope_id, lambda tx: _hold_again(tx, entry))
     if isinstance(entry, Undone) and state not in (None, "undone"):
-        with locked(rt, entry.scope_id) as tx:
-            if _uncommitted(tx, entry.retraction_id):
-                holds.undo(tx, entry.retraction_id)
-                return 1
+        return across(rt, entry.scope_id, lambda tx: _undo_again(tx, entry.retraction_id))
     return 0
+
+
+def _undo_again(tx: View, retraction_id: UUID) -> int:
+    if not _uncommitted(tx, retraction_id):
+        return 0
+    holds.undo(tx, retraction_id)
+    return 1
 
 
 def _hold_again(tx: View, entry: Held) -> int:
@@ -178,14 +181,17 @@ def _erase_again(rt: Runtime, entry: Erasure) -> int:
         )
         if not sql.value(f"{unerased} LIMIT 1", ids=entry.ids):
             return 0
-    with locked(rt, entry.scope_id) as tx:
+
+    def erase(tx: View) -> int:
         # Asked again under the lock: a prune or another replay may have been about to commit.
         erased = tombstones.erase(tx, tx.column(unerased, ids=entry.ids), entry.reason, entry.retraction_id)
         states.record(tx, erased, "replayed", "ledger")
         states.enqueue(tx, erased, "index")
         if entry.retraction_id and _uncommitted(tx, entry.retraction_id):
             _resume(tx, entry.retraction_id)
-    return len(erased)
+        return len(erased)
+
+    return across(rt, entry.scope_id, erase)
 
 
 def _uncommitted(tx: View, retraction_id: UUID) -> bool:
@@ -194,14 +200,9 @@ def _uncommitted(tx: View, retraction_id: UUID) -> bool:
 
 def _resume(tx: View, retraction_id: UUID) -> None:
     """It had passed its point of no return, so it waits for nobody this time."""
+    holds.close_proposals(tx, retraction_id, crossing.lock_scopes(tx, retraction_id), "approved")
     tx.execute(
         """UPDATE retraction SET state = 'held', settled = false, error_code = NULL, needs_approval = false,
                undo_until = least(undo_until, now()) WHERE id = %(id)s""",
         id=retraction_id,
-    )
-    tx.execute(
-        """UPDATE proposal SET state = 'approved', decided_at = %(now)s
-           WHERE scope_id = %(scope)s AND state = 'open' AND action = 'retract'
-             AND detail ->> 'retraction' = %(id)s""",
-        id=str(retraction_id),
     )

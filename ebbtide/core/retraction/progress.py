@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
 from typing import NamedTuple
 from uuid import UUID
 
@@ -14,7 +15,8 @@ PAGE = 500
 
 _SAGAS = """
 SELECT id, scope_id, state, settled, reason, ref, cutoff, needs_approval, lookalikes, sinks, policy_version,
-    created_at, undo_until, committed_at, error_code, extract(epoch FROM undo_until - now())::float AS window_left_s
+    created_at, undo_until, committed_at, error_code, extract(epoch FROM undo_until - now())::float AS window_left_s,
+    far_scopes
 FROM retraction"""
 
 
@@ -35,6 +37,11 @@ class SagaRow(NamedTuple):
     committed_at: datetime | None
     error_code: str | None
     window_left_s: float
+    far_scopes: list[UUID]
+
+    def within(self, scope_id: UUID) -> "SagaRow":
+        """The saga as a page of its holds sees it. To another scope it is no `retract_all`."""
+        return self if scope_id == self.scope_id else self._replace(scope_id=scope_id, cutoff=None)
 
 
 class HoldRow(NamedTuple):
@@ -43,6 +50,7 @@ class HoldRow(NamedTuple):
     active: bool
     fate: str | None
     cache_entry: bool
+    scope_id: UUID
 
 
 class Planned(NamedTuple):
@@ -78,16 +86,19 @@ def plans(rt: Runtime, state: str | None, ref: str | None) -> Iterator[Planned]:
 
 
 def page(rt: Runtime, retraction_id: UUID, after: int) -> list[HoldRow]:
-    """The next holds in order of seq, which has sources before what they led to."""
+    """The next holds of one scope, in an order that has sources before what they led to."""
     with rt.db.connect() as sql:
-        return sql.records(
+        holds = sql.records(
             HoldRow,
-            f"""SELECT h.seq, h.memory_id AS id, h.active, h.fate,
-                       (SELECT kind = 'cache' FROM memory WHERE id = h.memory_id) AS cache_entry
-                FROM hold h WHERE h.retraction_id = %(id)s AND h.seq > %(after)s ORDER BY h.seq LIMIT {PAGE}""",
+            f"""SELECT h.seq, h.memory_id AS id, h.active, h.fate, m.kind = 'cache' AS cache_entry,
+                       coalesce(m.scope_id, (SELECT scope_id FROM retraction WHERE id = %(id)s)) AS scope_id
+                FROM hold h LEFT JOIN LATERAL (
+                    SELECT kind, scope_id FROM memory WHERE id = h.memory_id OFFSET 0) m ON true
+                WHERE h.retraction_id = %(id)s AND h.seq > %(after)s ORDER BY h.seq LIMIT {PAGE}""",
             id=retraction_id,
             after=after,
         )
+    return list(takewhile(lambda hold: hold.scope_id == holds[0].scope_id, holds))
 
 
 def enlist_sinks(rt: Runtime, retraction_id: UUID) -> None:

@@ -74,7 +74,8 @@ def issue(rt: Runtime, saga: SagaRow) -> None:
         if saga.cutoff == tx.last_seq:
             tombstones.retire(tx, saga.id)
         # A scrub that ran before verify may have missed a late write, and had no receipt to update.
-        tombstones.leave_residue(tx, saga.id)
+        for scope_id in (saga.scope_id, *saga.far_scopes):
+            tombstones.leave_residue(tx.at(scope_id), saga.id)
         _save(tx, _compose(tx, saga).signed(signing_key(rt, tx)))
 
 
@@ -95,6 +96,16 @@ def amend(sql: Sql, key: Ed25519PrivateKey, retraction_id: UUID, outcomes: Mappi
     if stores != receipt.stores:
         _save(sql, receipt.model_copy(update={"stores": stores}).signed(key))
     return True
+
+
+def _counts_by_scope(tx: View, saga: SagaRow) -> dict[str, dict[str, int]]:
+    counts = ", ".join(f"count(*) FILTER (WHERE {condition}) AS {name}" for name, condition in _LISTS.items())
+    rows = tx.rows(
+        f"""SELECT coalesce((SELECT scope_id FROM memory WHERE id = h.memory_id), %(scope)s)::text AS scope, {counts}
+            FROM hold h WHERE retraction_id = %(id)s GROUP BY 1""",
+        id=saga.id,
+    )
+    return {scope: dict(zip(_LISTS, numbers, strict=True)) for scope, *numbers in rows}
 
 
 def _compose(tx: View, saga: SagaRow) -> Receipt:
@@ -133,6 +144,7 @@ def _compose(tx: View, saga: SagaRow) -> Receipt:
         kept=list(lists["kept"]),
         lookalikes=[str(each) for each in saga.lookalikes or ()],
         counts=counts,
+        scopes=_counts_by_scope(tx, saga) if saga.far_scopes else {},
         stores=stores,
         out_of_reach=list(OUT_OF_REACH),
         audit_row=audit.id if audit else 0,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.memories import copies, read, states, write
+from ebbtide.core.memories import copies, far_edges, read, states, write
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, locked
 from ebbtide.core.scopes import reading as viewing
@@ -14,11 +14,13 @@ from ebbtide.domain.records import Memory
 from ebbtide.errors import Unavailable
 
 # Each direct source, or the version that has replaced it. A finished task still counts.
+# In another scope no later version does: the writer was shown the one that it named, and no other.
 _SOURCES = f"""
 WITH RECURSIVE walk AS (
     SELECT source_id AS id, position FROM edge WHERE memory_id = %(id)s AND position <> {copies.POSITION}
+    UNION SELECT source_id, position FROM far_edge WHERE memory_id = %(id)s AND NOT imported
     UNION SELECT m.superseded_by, walk.position FROM walk JOIN memory m ON m.id = walk.id
-          WHERE m.superseded_by <> %(id)s AND m.erased_at IS NULL)
+          WHERE m.superseded_by <> %(id)s AND m.erased_at IS NULL AND m.scope_id = %(scope)s)
 SELECT m.id, EXISTS (SELECT FROM visible WHERE id = m.id) AS readable FROM walk JOIN memory m ON m.id = walk.id
 WHERE m.erased_at IS NULL AND m.kind <> 'cache' AND {read.LIVE} AND NOT m.stale
   AND (m.status = 'active' OR (m.status = 'closed' AND m.kind = 'task' AND m.superseded_by IS NULL))
@@ -34,7 +36,9 @@ def regenerate(rt: Runtime, scope_id: UUID, memory_id: UUID) -> None:
         if not registered:
             return
         ids = _present_sources(view, memory_id)
-        found = read.by_ids(view, ids)
+        found: dict[UUID, Memory] = {}
+        for home in far_edges.scopes_of(view, ids):
+            found |= read.by_ids(view.at(home), ids)
         previous = read.by_ids(view, [memory_id]).get(memory_id)
     if len(found) < len(ids):
         raise _unsettled()
@@ -51,8 +55,11 @@ def regenerate(rt: Runtime, scope_id: UUID, memory_id: UUID) -> None:
             return
         given = {"text": result} if isinstance(result, str) else dict(result)
         copied = _handed_on(previous, given)
-        draft = _draft(tx, old, previous, name, sources, copied | given)
-        written = write.write(tx, [draft], authority="regenerated")[0]
+        far = far_edges.granted(tx, memory_id)
+        sessions = {None if each in far else found[each].session for each in ids}
+        shared = {"session": sessions.pop() if len(sessions) == 1 else None}
+        draft = _draft(tx, old, previous, name, sources, shared | copied | given)
+        written = write.write(tx, [draft], authority="regenerated", inherited=far)[0]
         new_id = written.id
         if copied and written.outcome == "created":
             copies.record(tx, new_id, memory_id)
@@ -106,14 +113,12 @@ def _draft(
     sources: Sequence[Memory],
     given: dict[str, Any],
 ) -> Draft:
-    sessions = {each.session for each in sources}
     inherited = {
         "kind": old.kind,
         "importance": old.importance,
         "pinned": old.pinned,
         "at": old.valid_from if previous is None or old.kind == "episodic" else max(tx.now, old.valid_from),
         "ttl": old.expires_at and old.expires_at - tx.now,
-        "session": sessions.pop() if len(sessions) == 1 else None,
     }
     # It descends from all that the strategy was shown, whatever the strategy says.
     fixed = {"sources": sources, "strategy": name, "supersedes": previous, "endorsed": False}

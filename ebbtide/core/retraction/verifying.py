@@ -54,9 +54,10 @@ def _check_postgres(rt: Runtime, saga: SagaRow, erased: Sequence[HoldRow]) -> No
     with rt.db.connect() as sql:
         for table in tombstones.CONTENT_TABLES:
             if left := sql.value(
-                f"SELECT count(*) FROM {table} WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])",
+                f"""SELECT count(*) FROM {table} WHERE scope_id = %(scope)s
+                    AND seq = ANY(ARRAY(SELECT seq FROM memory WHERE id = ANY(%(ids)s)))""",
                 scope=saga.scope_id,
-                seqs=[hold.seq for hold in erased],
+                ids=[hold.id for hold in erased],
             ):
                 raise StillPresent(f"Postgres still has {left} erased rows in {table}.")
 

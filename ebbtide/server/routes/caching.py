@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from ebbtide.domain.checks import CacheValue
 from ebbtide.domain.records import CacheEntry
 from ebbtide.server.access import Caller, Verbs
-from ebbtide.server.fields import Ids, InScope, Lifetime, Text
+from ebbtide.server.fields import Ids, InScope, InScopes, Lifetime, Text
 
 verb = Verbs("Cache")
 
@@ -16,7 +16,7 @@ class CacheKey(InScope):
     key: Text
 
 
-class CacheSet(CacheKey):
+class CacheSet(CacheKey, InScopes):
     value: CacheValue
     sources: Ids | None = None
     ttl: Lifetime | None = None
@@ -30,7 +30,9 @@ class Cached(BaseModel):
 @verb("cache/set", "agent")
 def put(body: CacheSet, caller: Caller) -> CacheEntry:
     """Store a JSON value. It misses once a source is retracted, closed or suppressed."""
-    return caller.scope(body.scope).cache.set(body.key, body.value, sources=body.sources, ttl=body.ttl)
+    return caller.scope(body.scope, body.include).cache.set(
+        body.key, body.value, sources=body.sources, ttl=body.ttl
+    )
 
 
 @verb("cache/get", "agent")

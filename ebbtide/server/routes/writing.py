@@ -10,7 +10,7 @@ from ebbtide.domain.checks import Metadata, Share, StrategyName
 from ebbtide.domain.records import Kind, Memory, Outcome, Role
 from ebbtide.errors import Timeout
 from ebbtide.server.access import Caller, Verbs
-from ebbtide.server.fields import Body, Ids, InScope, Instant, Lifetime, Name, OneId, Text, Wait
+from ebbtide.server.fields import Body, Ids, InScope, InScopes, Instant, Lifetime, Name, OneId, Text, Wait
 
 MAX_BATCH = 5_000
 
@@ -39,11 +39,11 @@ class NewMemory(Body):
     speaker: Name | None = None
 
 
-class Remember(NewMemory, InScope):
+class Remember(NewMemory, InScopes):
     pass
 
 
-class RememberMany(InScope):
+class RememberMany(InScopes):
     memories: list[NewMemory] = Field(max_length=MAX_BATCH, fail_fast=True)
 
 
@@ -78,13 +78,13 @@ class Feedback(OneId):
 @verb("remember", "agent")
 def remember(body: Remember, caller: Caller) -> Memory:
     """Store a memory. It is durable, and can be recalled, when this answers."""
-    return caller.scope(body.scope).remember(**body.arguments())
+    return caller.scope(body.scope, body.include).remember(**body.arguments())
 
 
 @verb("remember_many", "agent")
 def remember_many(body: RememberMany, caller: Caller) -> Remembered:
     """Store all of them or none."""
-    scope = caller.scope(body.scope)
+    scope = caller.scope(body.scope, body.include)
     return Remembered(memories=scope.remember_many(each.arguments() for each in body.memories))
 
 

@@ -49,12 +49,17 @@ const arrowhead = (slot) => svg("path", { class: "head", d: `M${slot.left - 1} $
 function box({ node, left, top, unseen }, current) {
   const notes = [
     node.kind,
+    node.other_scope && "in another scope",
     node.existence === "deleted" && "forgotten",
     unseen > 0 && `+${words.counted(unseen, "other source")}`,
   ];
   const link = h(
     "a.node",
-    { href: `#/memory/${node.id}`, "data-existence": node.existence, "aria-current": current && "true" },
+    {
+      href: !node.other_scope && `#/memory/${node.id}`,
+      "data-existence": node.existence,
+      "aria-current": current && "true",
+    },
     h("small", notes.filter(Boolean).join(" · ")),
     node.text === null ? h("i", words.capital(node.existence)) : content(node.text),
   );
