@@ -70,6 +70,9 @@ def summary(rows: list[dict[str, float]]) -> dict[str, Any]:
 
 def measure(client: ebbtide.Client, chats: dict[str, Chat], *, together: bool) -> dict[str, Any]:
     scopes = {name: client.scope("together" if together else name) for name in chats}
+    if together:
+        # Facts drawn from several people's turns as one user's would replace each other.
+        client.scope("together").set_policy(detect_changes=False)
     topics = {name: observe(scopes[name], name, chat) for name, chat in chats.items()}
     figures = summary([ask(scopes[name], *topic) for name in chats for topic in topics[name].items()])
     if not together:

@@ -5,6 +5,7 @@ from uuid import uuid4
 import pytest
 
 from ebbtide import InvalidInput
+from ebbtide.core.recall import dense
 from ebbtide.core.recall.widening import growth
 
 FILLER = [
@@ -77,3 +78,16 @@ def test_a_long_turn_and_its_passages_are_one_candidate(memory):
     assert [hit.id for hit in memory.find("going bankrupt", widen=True)] == [turn.id]
     with pytest.raises(InvalidInput, match="at most 1000"):
         memory.find("going bankrupt", widen=True, k=1001)
+
+
+def test_without_the_embedder_a_topic_grows_from_its_words(memory, monkeypatch):
+    memory.set_policy(detect_changes=False)
+    memory.observe([{"role": "user", "content": text} for text in FILLER], session="chores")
+    said = memory.observe([{"role": role, "content": text} for role, text in TOPIC], session="news")
+    memory.settle()
+    monkeypatch.setattr(dense._Queries, "embed", lambda queries: setattr(queries, "failure", "away"))
+
+    hits = memory.find("my divorce lawyer's fees", widen=True)
+
+    assert {hit.id for hit in hits} == {each.id for each in said}
+    assert hits.unavailable == ["away"]

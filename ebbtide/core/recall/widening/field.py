@@ -122,7 +122,7 @@ class Field:
     def items(self, asked: Mapping[int, float]) -> list[Item]:
         """`asked` gives each of the topic's terms its share of them all."""
         vectors = [self.vector(seq) for seq in self._rows]
-        similarities = np.nan_to_num(self._dense.similarities(vectors).max(axis=0))
+        similarities = self._dense.similarities(vectors).max(axis=0)
         similarity = dict(zip(self._rows, similarities.tolist(), strict=True))
         directions = dict(zip(self._rows, _directions(vectors), strict=True))
         members = defaultdict(list)
@@ -130,7 +130,7 @@ class Field:
             members[self._owner(seq)].append(seq)
         items = []
         for seq, parts in members.items():
-            row, best = self._rows[seq], max(parts, key=similarity.__getitem__)
+            row, best = self._rows[seq], max(parts, key=lambda part: np.nan_to_num(similarity[part]))
             held = frozenset(row.terms) - self._marks
             items.append(
                 Item(

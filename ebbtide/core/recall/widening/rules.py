@@ -18,6 +18,7 @@ Column = NDArray[np.float64]
 MATCH_SPREAD = 0.07
 LIKENESS_SPREAD = 0.035
 KEYWORDS = 0.1
+KEYWORDS_ALONE = 0.7
 NEWS = 1.2
 LIKENESS = 0.6
 SHARED_WORDS = 0.1
@@ -47,7 +48,7 @@ class Item(NamedTuple):
 
     seq: int
     similarity: float
-    """To the topic's words. 0 where a vector is lacking."""
+    """To the topic's words. NaN where a vector is lacking."""
     coverage: float
     """The share of the topic's words that it holds."""
     vector: NDArray[np.float32]
@@ -120,8 +121,7 @@ class Topic:
 
     def _grow(self) -> None:
         similarity, coverage = self._column("similarity"), self._column("coverage")
-        # Without vectors, the words must do it all.
-        match = similarity + np.where(self._vectors.any(axis=1), KEYWORDS, CERTAIN) * coverage
+        match = np.where(np.isnan(similarity), KEYWORDS_ALONE * coverage, similarity + KEYWORDS * coverage)
         self._certain = (match >= CERTAIN) | (coverage > 0.999)
         is_turn = self._column("turn") > 0
         own = {
@@ -247,7 +247,7 @@ def _estimated(items: Sequence[Item], total: int) -> dict[int, int]:
 
 def _centred(vectors: NDArray[np.float32], typical: NDArray[np.bool_]) -> NDArray[np.float32]:
     """Without what all of a scope's texts have in common, such as one person's way of writing."""
-    known = vectors.any(axis=1)
+    known = np.asarray(vectors.any(axis=1))
     mean = vectors[typical & known].sum(axis=0) / (np.count_nonzero(typical & known) + 10)
     centred = (vectors - mean) * known[:, None]
     return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-6), np.float32)
