@@ -91,3 +91,11 @@ def test_without_the_embedder_a_topic_grows_from_its_words(memory, monkeypatch):
 
     assert {hit.id for hit in hits} == {each.id for each in said}
     assert hits.unavailable == ["away"]
+
+
+def test_texts_that_are_only_like_each_other_do_not_outrank_the_match(memory):
+    memory.remember_many({"text": f"note {number}", "kind": "task"} for number in range(30))
+    cat = memory.remember("The cat is called Miso", kind="task")
+    memory.settle()
+
+    assert memory.find("cat", widen=True)[0].id == cat.id

@@ -21,6 +21,8 @@ KEYWORDS = 0.1
 KEYWORDS_ALONE = 0.7
 NEWS = 1.2
 LIKENESS = 0.6
+# The most that likeness adds, as a share of the best matches' strength, by the size of the scope.
+MOST_LIKENESS = {100: 1.5, 500: 0.7, 3_000: 0.3}
 SHARED_WORDS = 0.1
 NAME = 2.0
 CONTEXT = 2.5
@@ -32,6 +34,8 @@ PLAUSIBLE = (0.22, 0.38)
 # A match as good as this is a candidate, whatever surrounds it.
 CERTAIN = 0.45
 SEED_SHARE = 0.7
+# A match far ahead of the rest raises the bar for seeds, to this share of its strength.
+LEAD = 0.8
 CUT_SHARE = 0.3
 CUT_FLOOR = 1.0
 # Shared words that add this much are given as the reason, since they tell a reader more than a cosine does.
@@ -129,8 +133,11 @@ class Topic:
             "information": NEWS * is_turn * (self._column("information") - 0.5),
         }
         strength = self._smoothed(own["match"] + own["information"])
+        # Without a limit, texts that are merely like each other lift one another above the true matches.
+        most = float(np.interp(self._total, list(MOST_LIKENESS), list(MOST_LIKENESS.values())))
+        most *= max(_peak(strength), CUT_FLOOR)
         for _ in range(_ROUNDS):
-            own |= self._likeness(strength)
+            own |= {name: most * np.tanh(part / most) for name, part in self._likeness(strength).items()}
             strength = self._smoothed(np.sum([*own.values()], axis=0))
         best = CERTAIN if self._certain.any() else match.max()
         share = float(np.interp(best, PLAUSIBLE, (1.2, CUT_SHARE)))
@@ -178,7 +185,9 @@ class Topic:
         """Evidence from the strongest so far. A summary is never one of those, since it mixes subjects."""
         strength = np.where(self._column("summary"), -10, strength)
         seeds = np.argsort(-strength, kind="stable")[:MAX_SEEDS]
-        belief = _sigmoid(8 * (strength[seeds] / max(_peak(strength), CUT_FLOOR) - SEED_SHARE))
+        belief = _sigmoid(
+            8 * (strength[seeds] / max(_peak(strength), LEAD * strength.max(), CUT_FLOOR) - SEED_SHARE)
+        )
         thread, turn = self._column("thread"), self._column("turn")
         # Neighbours already lend through their bonds, and would otherwise vouch for each other twice.
         near = (thread[:, None] == thread[seeds]) & (abs(turn[:, None] - turn[seeds]) <= 2)
