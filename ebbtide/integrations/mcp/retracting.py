@@ -20,8 +20,8 @@ def find(
     k: Annotated[int, Field(ge=1, le=_MAX_FOUND)] | None = None,
 ) -> Result:
     """Look for what to retract, among closed and forgotten memories too. For a whole topic ("my divorce") set
-    `widen`: it adds messages that never name it, each with a `reason`. Expect about half of those to be
-    unrelated, so read each one, or ask the user, before you retract it."""
+    `widen`: it adds messages that never name it, each with a `reason`. Half or more may be
+    unrelated, so read each one, or ask the user, before you retract it. It misses some: try other wordings."""
     hits = caller.scope.find(query, k=k, widen=widen)
     found: Result = {"hits": [brief(hit) | ({"reason": hit.reason} if hit.reason else {}) for hit in hits]}
     return found | ({"unavailable": hits.unavailable} if hits.unavailable else {})
