@@ -1,4 +1,4 @@
-"""The facts that a fact from a turn, or a turn with no fact, should be compared with."""
+"""The facts that a fact from a turn, or the turn as a whole, should be compared with."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -62,4 +62,4 @@ def _vectors(view: View, space_id: int, claims: Iterable[Claim]) -> dict[UUID, l
 
 def _unit(vector: bytes) -> NDArray[np.float64]:
     values = np.frombuffer(vector, np.int8).astype(np.float64)
-    return np.asarray(values / max(np.linalg.norm(values), 1))
+    return np.asarray(values / max(float(np.linalg.norm(values)), 1))

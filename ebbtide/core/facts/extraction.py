@@ -1,7 +1,7 @@
 """The write workflow's step that draws facts from a turn, and cuts a long turn into passages."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -13,7 +13,7 @@ from ebbtide.core.facts.rules import keeping, quoting, statements
 from ebbtide.core.memories import mentions, read, states, write
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
-from ebbtide.domain import attributes, pieces
+from ebbtide.domain import pieces
 from ebbtide.domain.draft import FactDraft
 from ebbtide.domain.records import Memory
 from ebbtide.domain.strategies import FACT, PASSAGE
@@ -67,8 +67,8 @@ def extract(rt: Runtime, scope_id: UUID, turn_id: UUID) -> None:
         facts = [each.id for each in write.write(tx, _facts(now, _worth_keeping(tx, now, tags)))]
         if facts:
             states.record(tx, facts, "extracted", "turn", {"model": model})
-        elif now.turn.role == "user" and tx.policy.detect_changes and len(now.turn.text) <= TAGGED_CHARS:
-            # It can still end a fact. Queued, so that the facts of the turns before it are indexed by then.
+        if now.turn.role == "user" and tx.policy.detect_changes and len(now.turn.text) <= TAGGED_CHARS:
+            # It may end a fact in words that the tagger missed. Queued, so that this comes after its own facts.
             states.enqueue(tx, [turn_id], "detect")
         if len(now.turn.text) > pieces.LONG_CHARS:
             passages = pieces.split(now.turn.text, pieces.PASSAGE_CHARS)
@@ -107,7 +107,7 @@ def _worth_keeping(view: View, exchange: _Exchange, tags: list[Tag]) -> Iterator
         # "Dale thinks I'm nuts" does not say who Dale is. If an earlier turn did, a guess can only do harm.
         guess = tag.mood == "holds" and tag.sureness < keeping.SURE
         if not (guess and mentions.is_known(view, exchange.turn.speaker, tag.value)):
-            yield tag if tag.sureness >= keeping.LIKELY else replace(tag, attribute=attributes.OTHER)
+            yield tag
 
 
 def _facts(exchange: _Exchange, tags: Iterable[Tag]) -> list[FactDraft]:

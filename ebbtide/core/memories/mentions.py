@@ -77,11 +77,11 @@ def is_known(view: View, speaker: str | None, value: str) -> bool:
                 JOIN content c ON c.scope_id = %(scope)s AND c.seq = k.seq
                 JOIN visible m ON m.scope_id = %(scope)s AND m.seq = k.seq
                 WHERE c.speaker = %(speaker)s AND lower(c.value) = lower(%(words)s COLLATE "C")
-                  AND split_part(c.attribute, ':', 1) <> ALL(%(vague)s) LIMIT 1""",
+                  AND split_part(c.attribute, ':', 1) <> ALL(%(general)s) LIMIT 1""",
             value=keywords.hashed(view.id, terms.keywords(value)),
             speaker=speaker,
             words=value,
-            vague=list(attributes.NEED_WHICH),
+            general=list(attributes.NEED_WHICH - {attributes.OTHER}),
         )
     )
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ebbtide.domain.attributes import ATTRIBUTES, NEED_WHICH
+from ebbtide.domain.attributes import ATTRIBUTES, NEED_WHICH, OTHER
 from ebbtide.domain.tags import MOODS, Tag
 from ebbtide.settings import Settings
 from ebbtide.stores.tuned.model import Model
@@ -24,6 +24,8 @@ OUTSIDE, BEGINS, CONTINUES = range(3)
 MIN_IN_VALUE = 0.3
 MAX_POINTED_WORDS = 7
 TAGGER_WEIGHT, PROBE_WEIGHT = 0.5, 0.7
+# Under this the attribute is wrong more often than not, and words of the turn name the value better.
+MIN_SURENESS = 0.55
 
 _PUNCTUATION = frozenset(".,;:!?")
 _NAMES = list(ATTRIBUTES)
@@ -55,11 +57,12 @@ class Tagger(Model):
             probed = self._probe.logits(text[: span[0].start], quote(span), text[span[-1].end :])
             odds = attributes[rows].mean(0) ** TAGGER_WEIGHT * np.exp(PROBE_WEIGHT * probed)
             shares = odds / odds.sum()
-            attribute = _NAMES[shares.argmax()]
+            attribute = _NAMES[shares.argmax()] if shares.max() >= MIN_SURENESS else OTHER
             edges = pointers[:, rows].mean(1)
             others = [word for word in words if word not in span and quote([word]) not in _PUNCTUATION]
-            which = _pointed(others, edges[0], edges[1], needed=attribute in NEED_WHICH)
-            who = _pointed(others, edges[2], edges[3], needed=False)
+            most_doubt = 0.98 if attribute in NEED_WHICH else 0.5
+            who = _pointed(others, edges[2], edges[3], 0.5)
+            which = _pointed([word for word in others if word not in who], edges[0], edges[1], most_doubt)
             mood = MOODS[moods[rows].sum(0).argmax()]
             asked = any(word.in_question for word in which + who)
             tags.append(
@@ -83,10 +86,10 @@ def _values(words: list[Word], places: NDArray[np.float64]) -> Iterator[list[Wor
 
 
 def _pointed(
-    words: list[Word], starts: NDArray[np.float64], ends: NDArray[np.float64], *, needed: bool
+    words: list[Word], starts: NDArray[np.float64], ends: NDArray[np.float64], most_doubt: float
 ) -> list[Word]:
     """The likeliest run of words. The model points at the opening token to say that there is none."""
-    if starts[0] + ends[0] > (1.9 if needed else 1):
+    if (starts[0] + ends[0]) / 2 > most_doubt:
         return []
     best: list[Word] = []
     highest = 0.0

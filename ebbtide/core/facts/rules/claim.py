@@ -5,7 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from ebbtide.core.facts.rules import statements
-from ebbtide.domain import attributes
+from ebbtide.domain import attributes, terms
 from ebbtide.domain.strategies import FACT
 
 
@@ -52,3 +52,9 @@ class Claim:
         return (
             statements.in_context(self.text, self.value, self.said) if self.value and self.said else self.text
         )
+
+    def shares_slot(self, other: "Claim") -> bool:
+        """Whether they give different values to what usually has one at a time, such as a home."""
+        alike = (self.subject, self.attribute) == (other.subject, other.attribute)
+        differ = set(terms.keywords(self.value or "")).isdisjoint(terms.keywords(other.value or ""))
+        return alike and differ and self.attribute in attributes.SINGLE

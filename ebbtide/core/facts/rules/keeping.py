@@ -1,19 +1,21 @@
 """Which tags become facts."""
 
 from ebbtide.domain import english, terms, wording
+from ebbtide.domain.attributes import OTHER
 from ebbtide.domain.records import Memory
 from ebbtide.domain.tags import Tag
 
 MAX_QUOTE_CHARS = 160
-# Probabilities of the attribute. Under LIKELY, the fact calls its value a detail.
-SURE, LIKELY = 0.9, 0.55
+# The probability of the attribute, under which it counts as a guess.
+SURE = 0.9
 
 
 def states_a_fact(turn: Memory, previous: Memory | None, tag: Tag) -> bool:
+    is_word = not english.FUNCTION_WORDS.issuperset(terms.words(tag.value))
     return (
         tag.mood in ("holds", "ended")
+        and (tag.sureness >= SURE or tag.attribute != OTHER or (is_word and tag.mood == "holds"))
         and max(map(len, (tag.value, tag.which, tag.who))) <= MAX_QUOTE_CHARS
-        and (tag.sureness >= LIKELY or not english.FUNCTION_WORDS.issuperset(terms.words(tag.value)))
         and not (previous and _is_about_the_listener(turn, previous, tag.value))
     )
 

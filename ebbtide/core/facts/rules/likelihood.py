@@ -1,4 +1,4 @@
-"""Which earlier facts are likeliest to be replaced by a fact from a turn, or by a turn with no fact."""
+"""Which earlier facts are likeliest to be replaced by a fact from a turn, or by the turn as a whole."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -11,8 +11,7 @@ from ebbtide.core.facts.rules.claim import Claim
 from ebbtide.domain import attributes, terms
 
 # How many are compared, and how likely each must be. Each costs one run of the detector.
-MOST, LEAST_LIKELY = 3, 0.3
-MOST_FOR_A_TURN, LEAST_LIKELY_FOR_A_TURN = 1, 0.45
+MOST, LEAST_LIKELY = 2, 0.33
 MAX_GAP = 0.35
 
 # The weights of three cosines: fact and fact, turn and turn, and the old fact and the new turn.
@@ -43,9 +42,8 @@ def choose(new: Claim, others: Iterable[Claim], vectors: Mapping[UUID, Vectors])
     best: dict[UUID, Claim] = {}
     for old in sorted(likelihood, key=lambda each: (-likelihood[each], -each.seq)):
         best.setdefault(old.group, old)
-    most, least = (MOST_FOR_A_TURN, LEAST_LIKELY_FOR_A_TURN) if new.is_turn else (MOST, LEAST_LIKELY)
-    least = max(least, max(likelihood.values(), default=0) - MAX_GAP)
-    return [old for old in best.values() if likelihood[old] >= least or _same_slot(old, new)][:most]
+    least = max(LEAST_LIKELY, max(likelihood.values(), default=0) - MAX_GAP)
+    return [old for old in best.values() if likelihood[old] >= least or old.shares_slot(new)][:MOST]
 
 
 def _may_conflict(old: Claim, new: Claim) -> bool:
@@ -56,11 +54,6 @@ def _may_conflict(old: Claim, new: Claim) -> bool:
     # What is said of someone else never changes a fact about the speaker. The other way round is left to the
     # detector, since the tagger often misses who a turn is about.
     return old.text != new.text and (new.subject == new.speaker or old.subject != old.speaker)
-
-
-def _same_slot(old: Claim, new: Claim) -> bool:
-    alike = (old.subject, old.attribute_name) == (new.subject, new.attribute_name)
-    return alike and new.attribute_name in attributes.SINGLE
 
 
 def _similarity(old: Vectors, new: Vectors) -> float:

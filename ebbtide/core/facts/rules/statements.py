@@ -24,7 +24,7 @@ def state(tag: Tag, speaker: str) -> Statement:
         subject = f"{speaker}'s {tag.who[own.end() :]}"
     else:
         subject = "someone else" if _PRONOUN.fullmatch(tag.who) else tag.who or speaker
-    which = _ARTICLE.sub("", tag.which)
+    which = "" if _PRONOUN.fullmatch(tag.which) else _ARTICLE.sub("", tag.which)
     label = ("former " if tag.mood == "ended" else "") + ATTRIBUTES[tag.attribute].label
     about = f"{label} ({which})" if which else label
     text = f"{subject[:1].upper()}{subject[1:]}'s {about}: {tag.value}"

@@ -18,8 +18,10 @@ MIN_SIMILARITY = 0.15
 MAX_SIMILARITY_GAP = 0.3
 # Or a near-literal repeat among the neighbours would hide the fact that has changed.
 ALWAYS_SCORED_SIMILARITY = 0.45
-# Lower than the closing threshold, since a wrong mark hides nothing.
-MARK, MARK_BY_TURN = 0.5, 0.9
+# Stricter than for written facts, since the tagger adds mistakes of its own and a mark does nearly as well.
+CLOSE_IN_CHAT = 0.98
+# Lower than that, since a wrong mark hides nothing. Where one value at a time is the rule, little doubt will do.
+MARK, MARK_BY_TURN, MARK_IN_SAME_SLOT = 0.9, 0.7, 0.03
 
 
 class Verdict(StrEnum):
@@ -39,11 +41,19 @@ def worth_scoring(neighbours: Iterable[tuple[T, float]]) -> list[T]:
 
 
 def thresholds_for(old: Claim, new: Claim, calibrated: Thresholds) -> Thresholds:
-    """In chat, `unsure` marks the older fact. Nothing is closed where the tagger could not say what is meant."""
+    """In chat, `unsure` marks the older fact. Closing needs the same subject and a known, equal attribute."""
     if not (old.from_chat or new.from_chat):
         return calibrated
-    vague = new.is_turn or attributes.OTHER in (old.attribute_name, new.attribute_name)
-    return Thresholds(math.inf if vague else calibrated.close, MARK_BY_TURN if new.is_turn else MARK)
+    if new.is_turn:
+        return Thresholds(math.inf, MARK_BY_TURN)
+    if attributes.OTHER in (old.attribute_name, new.attribute_name):
+        return Thresholds(math.inf, MARK)
+    close, unsure = calibrated.close, calibrated.unsure
+    if old.from_chat and new.from_chat:
+        alike = (old.subject, old.attribute_name) == (new.subject, new.attribute_name)
+        close = max(close, CLOSE_IN_CHAT) if alike else math.inf
+        unsure = MARK_IN_SAME_SLOT if old.shares_slot(new) else MARK
+    return Thresholds(close, unsure)
 
 
 def decide(old: str, new: str, score: Score | None, thresholds: Thresholds) -> Verdict:

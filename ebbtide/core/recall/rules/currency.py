@@ -12,7 +12,7 @@ OUTDATED = 0.8
 # In keywords. A turn this long is mostly about other things than its best part.
 LONG_TURN = 100
 # A part stands in for its turn only if it matches nearly as well.
-NEARLY = 0.75
+NEARLY = 0.6
 STEP = 1e-4
 
 
