@@ -31,7 +31,14 @@ for name in [name for name in os.environ if name.startswith("EBBTIDE_") and name
     del os.environ[name]
 
 
+shown = set()
+
+
 def show(run):
+    for violation in run.violations:
+        if violation.promise not in shown:
+            shown.add(violation.promise)
+            print(violation, file=sys.stderr)
     took_s = time.monotonic() - started
     print(f"{run.operations:,} operations in {took_s:,.0f} s, {len(run.violations)} violations", flush=True)
 
@@ -52,6 +59,4 @@ with tempfile.TemporaryDirectory(prefix="ebbtide-stateful-") as home:
         if not kept_home:
             stack.down()
 
-for promise in dict.fromkeys(each.promise for each in run.violations):
-    print(next(each for each in run.violations if each.promise == promise), file=sys.stderr)
 sys.exit(bool(run.violations))

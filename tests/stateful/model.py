@@ -40,6 +40,8 @@ class Node:
     optional: bool = False
     # A duplicate was forgotten or restored, and it may have gone along.
     in_doubt: bool = False
+    # Its metadata was replaced, so it may no longer have all that it showed.
+    edited: bool = False
 
     def __repr__(self):
         return f"n{self.number}"

@@ -19,6 +19,7 @@ class Editing(Checks):
         changed = self.call("update", node, allowed=self.usable(node), **{what: value})
         if changed is not REFUSED:
             node.owns.add(note)
+            node.edited |= what == "metadata"
             if what == "ttl":
                 node.expires_at = self.model.now + value
             elif node.kind != "constraint":

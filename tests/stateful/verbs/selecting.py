@@ -33,7 +33,9 @@ class Selecting(Writing, Retracting):
         nodes = self.model.nodes.values()
         # A cache entry's key is not stored.
         must = [
-            each for each in nodes if mark in (marks_in(each.text) if each.kind == "cache" else each.shows)
+            each
+            for each in nodes
+            if mark in (marks_in(each.text) if each.kind == "cache" or each.edited else each.shows)
         ]
         # A constraint also owns what a proposal would reword it to.
         may = [each for each in nodes if mark in each.shows | each.owns]
