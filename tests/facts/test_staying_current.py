@@ -34,6 +34,14 @@ def test_a_move_closes_the_old_home_and_marks_all_that_said_it(memory, dated):
     assert old.id in [hit.id for hit in memory.recall("where did I live before?", k=2)]
 
 
+def test_what_else_an_outdated_turn_said_is_still_current(memory):
+    old, _ = chat(
+        memory, "I live in Leeds at the moment, and nothing gets done before my morning sudoku", MOVE[2]
+    )
+    (hit,) = memory.recall("which puzzle do I do each morning?", k=1)
+    assert old.outdated and not hit.outdated and "sudoku" in hit.text and "Leeds" not in hit.text
+
+
 def test_a_mark_ends_with_its_cause(memory):
     old, _, new = chat(memory, *MOVE)
     memory.reopen(facts(memory, status="closed")[0])

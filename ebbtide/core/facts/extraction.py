@@ -1,4 +1,4 @@
-"""The write workflow's step that draws facts from a turn, and cuts a long turn into passages."""
+"""The write workflow's step that draws facts from a turn, and cuts it into passages."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -64,17 +64,14 @@ def extract(rt: Runtime, scope_id: UUID, turn_id: UUID) -> None:
             return
         if tx.value(_DONE, id=turn_id):
             return
+        passages = keeping.passages(now.turn)
+        write.write(tx, [_part(now.turn, text=text, kind="episodic", strategy=PASSAGE) for text in passages])
         facts = [each.id for each in write.write(tx, _facts(now, _worth_keeping(tx, now, tags)))]
         if facts:
             states.record(tx, facts, "extracted", "turn", {"model": model})
         if now.turn.role == "user" and tx.policy.detect_changes and len(now.turn.text) <= TAGGED_CHARS:
             # It may end a fact in words that the tagger missed. Queued, so that this comes after its own facts.
             states.enqueue(tx, [turn_id], "detect")
-        if len(now.turn.text) > pieces.LONG_CHARS:
-            passages = pieces.split(now.turn.text, pieces.PASSAGE_CHARS)
-            write.write(
-                tx, [_part(now.turn, text=text, kind="episodic", strategy=PASSAGE) for text in passages]
-            )
 
 
 def _read(view: View, turn_id: UUID) -> _Exchange | None:

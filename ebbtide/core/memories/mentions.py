@@ -6,7 +6,7 @@ from ebbtide.core.index import keywords
 from ebbtide.core.scopes import View
 from ebbtide.domain import attributes, terms
 from ebbtide.domain.shelves import OPEN
-from ebbtide.domain.strategies import FACT
+from ebbtide.domain.strategies import FACT, PASSAGE
 
 MAX_MENTIONS = 2_000
 
@@ -28,6 +28,10 @@ WITH found AS (
     JOIN keyword_{{partition}} k ON k.scope_id = %(scope)s AND k.seq = reply.seq
     WHERE e.memory_id = %(fact)s AND e.position = 1 AND k.terms && %(value)s::bigint[]
       AND k.terms @> %(by_assistant)s::bigint[]
+    UNION SELECT p.seq FROM edge e JOIN edge part ON part.source_id = e.source_id AND part.position = 1
+    JOIN memory p ON p.id = part.memory_id AND p.strategy = '{PASSAGE}'
+    JOIN keyword_{{partition}} k ON k.scope_id = %(scope)s AND k.seq = p.seq
+    WHERE e.memory_id = %(fact)s AND e.position = 1 AND k.terms && %(value)s::bigint[]
     LIMIT {MAX_MENTIONS})
 SELECT m.id FROM found JOIN memory m ON m.scope_id = %(scope)s AND m.seq = found.seq
 JOIN content c ON c.scope_id = %(scope)s AND c.seq = m.seq
@@ -39,7 +43,9 @@ WHERE m.id <> f.id AND coalesce({said("m")} < {said("by")}, m.valid_from <= f.va
       ELSE m.kind = 'episodic' AND NOT EXISTS (
           SELECT FROM edge e JOIN memory o ON o.id = e.memory_id
           JOIN content oc ON oc.scope_id = %(scope)s AND oc.seq = o.seq
-          WHERE e.source_id = m.id AND e.position = 1 AND {_ANOTHER_FACT.format("oc")}) END"""
+          WHERE e.source_id = coalesce((SELECT source_id FROM edge
+              WHERE memory_id = m.id AND position = 1 AND m.strategy = '{PASSAGE}'), m.id)
+            AND e.position = 1 AND {_ANOTHER_FACT.format("oc")}) END"""
 
 
 def before(view: View, fact_id: UUID, by_id: UUID | None) -> list[UUID]:

@@ -21,7 +21,7 @@ ALWAYS_SCORED_SIMILARITY = 0.45
 # Stricter than for written facts, since the tagger adds mistakes of its own and a mark does nearly as well.
 CLOSE_IN_CHAT = 0.98
 # Lower than that, since a wrong mark hides nothing. Where one value at a time is the rule, little doubt will do.
-MARK, MARK_BY_TURN, MARK_IN_SAME_SLOT = 0.9, 0.7, 0.03
+MARK, MARK_BY_TURN, MARK_IN_SAME_SLOT = 0.9, 0.8, 0.03
 
 
 class Verdict(StrEnum):

@@ -28,7 +28,8 @@ def shown(candidates: Sequence[Candidate], owners: NDArray[np.intp], own: Column
     for row, found in parts.items():
         turn = candidates[row]
         # The fact about the dog is current, though its turn is outdated about the city.
-        ended = max((own[rows[fact]] for fact, _ in turn.marks if fact in rows), default=0)
+        over = [rows[fact] for fact, _ in turn.marks if fact in rows]
+        ended = own[over + [part for part in found if candidates[part].marks]].max(initial=0)
         sound = [part for part in found if not candidates[part].marks and own[part] > ended]
         best = max(sound or found, key=own.__getitem__, default=None)
         if best is None or own[best] < NEARLY * own[row]:
