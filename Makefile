@@ -3,7 +3,7 @@ BIN := .venv/bin
 # requirements.txt pins every version; each target installs just the part that it needs.
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --constraint requirements.txt
 
-.PHONY: demo install test test-browser test-fuzz test-production lint check-infra chaos bench lock
+.PHONY: demo install test test-slow test-browser test-fuzz test-production lint check-infra chaos bench lock
 
 demo: install
 	$(BIN)/ebbtide demo
@@ -12,6 +12,9 @@ install: .venv/.installed
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow --numprocesses 3 --dist loadfile
 
 # Needs chromium on PATH.
 test-browser: .venv/.dev

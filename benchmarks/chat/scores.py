@@ -23,7 +23,8 @@ def marked(hit: ebbtide.Memory) -> bool:
 
 
 def holds(text: str, word: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.I))
+    """A label may be a stem, such as "peanut" for "peanuts"."""
+    return bool(re.search(rf"(?<!\w){re.escape(word)}", text, re.I))
 
 
 def chat_messages(chat: Row) -> list[Row]:

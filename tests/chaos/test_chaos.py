@@ -5,6 +5,8 @@ from tests.chaos.history import History, Read, Retraction, Write
 from tests.chaos.run import run
 from tests.chaos.workload import Workload
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_short_run_that_kills_each_service_breaks_no_promise(tmp_path):
     figures, violations = run(tmp_path, seed=1, kills=5, operations=400)

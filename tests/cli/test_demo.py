@@ -13,7 +13,7 @@ def test_the_demo_shows_each_thing_that_it_claims(servers, tmp_path, capsys):
     told = capsys.readouterr().out
 
     assert re.search(r"closed +detector", told)
-    assert re.search(r"- \[.*user\] .*Lisbon.*\n- \[.*outdated\] .*Leeds", told)
+    assert re.search(r"instructions.\n- \[.*user\] .*Lisbon(.*\n){1,2}- \[.*outdated\] .*Leeds", told)
     assert all(re.search(rf"{action} +\d", told) for action in ("summarized", "demoted", "deleted"))
     before, after = re.search(r"before, has savings.*\n.*confidence ([\d.]+) to ([\d.]+)", told).groups()
     assert float(after) < float(before)

@@ -11,6 +11,8 @@ from tests.support.command import Command
 from tests.support.endpoint import Gate, Raw, bag_of_words
 from tests.support.installation import eventually
 
+pytestmark = pytest.mark.slow
+
 FACTS = {
     "Where is the spare key?": "The spare key is under the blue pot",
     "When does the ferry leave?": "The ferry leaves at noon on Sundays",

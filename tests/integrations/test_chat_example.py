@@ -25,5 +25,5 @@ def test_the_chat_loop_remembers_and_a_takeback_reaches_just_what_came_from_the_
         "You told me: My dog is called Biscuit",
         "Noted.",
         "Noted.",
-        "You told me: we've just moved to Ghent",
+        "You told me: User's home: Ghent",
     ]

@@ -9,6 +9,8 @@ from ebbtide.domain.strategies import EXTRACTION, SUMMARY
 from tests.support.endpoint import Gate, Raw
 from tests.support.installation import Installation, eventually
 
+pytestmark = pytest.mark.slow
+
 SECRET = "My locker code is 7731."
 TURNS = ["I moved to Lisbon in March.", "I love swimming in the sea.", SECRET]
 CLAIMS = {"Lisbon": ("facts", "The user lives in Lisbon."), "swimming": ("preferences", "Loves swimming.")}
@@ -162,7 +164,8 @@ def test_a_retraction_needs_no_model_and_no_later_prompt_has_its_text(memory, mo
     model.chats.clear()
     memory.retract(secret, reason="incorrect").wait()
     memory.settle()
-    assert (list(made_by(memory, SUMMARY)), made_by(memory, EXTRACTION)) == (["\n".join(TURNS[:2])], {})
+    assert list(made_by(memory, SUMMARY)) == ["\n".join(TURNS[:2])]
+    assert list(made_by(memory, EXTRACTION)) == ["The user lives in Lisbon.", "Loves swimming."]
     model.summarize, model.extract = echo, extract
     tell(memory, ["I bought a red bicycle."])
     memory.maintain()

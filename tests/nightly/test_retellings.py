@@ -131,8 +131,10 @@ def test_an_excerpt_goes_and_returns_with_its_turn(memory, clock, strategy, how,
         leave()
 
     assert served(memory) == set()
+    with pytest.raises(ebbtide.NotFound):
+        memory.get(drawn)
     memory.restore(turn)
-    assert served(memory) == {turn.id, drawn.id}
+    assert [memory.get(each).text for each in (turn, drawn)] == [turn.text, drawn.text]
 
 
 @pytest.mark.parametrize("first", ["fact", "turn"])

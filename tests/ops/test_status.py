@@ -8,11 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import pytest
 
 import ebbtide
 from ebbtide.client.status import examine
 from ebbtide.core.index import outbox, spaces
 from tests.support.installation import WAIT_S, eventually
+
+pytestmark = pytest.mark.slow
 
 MARK = "okapi-mark"
 

@@ -44,7 +44,7 @@ def test_one_recall_ranks_across_the_included_scopes_and_no_other(shared, client
     with pytest.raises(ebbtide.NotFound):
         both.forget(hits[0])
 
-    [embedder], embedded = shared.rt._embedders.values(), []
+    embedder, embedded = shared.rt._embedders[shared.settings.embedder, None], []
     embed = embedder.embed
     monkeypatch.setattr(embedder, "embed", lambda texts: embedded.extend(texts) or embed(texts))
     both.recall("zebra")

@@ -11,6 +11,8 @@ from ebbtide.activities.retraction import ACTIVITIES
 from tests.retraction.rig import Fault, readable, side_by_side
 from tests.support.installation import WAIT_S, eventually
 
+pytestmark = pytest.mark.slow
+
 STORES = ("qdrant", "cache", "notes")
 SIDES = ("before", "after")
 UNDOABLE = ["begin-retraction", "hold", *(f"evict:{store}" for store in STORES)]

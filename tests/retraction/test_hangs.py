@@ -17,6 +17,8 @@ from ebbtide.workers.metrics import Metrics
 from tests.retraction.rig import Fault, Notes
 from tests.support.installation import WAIT_S, eventually
 
+pytestmark = pytest.mark.slow
+
 WEEK = timedelta(days=7)
 
 

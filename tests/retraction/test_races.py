@@ -17,6 +17,8 @@ from ebbtide.workflows.messages import Done, Sweep
 from tests.retraction.rig import Gate, readable
 from tests.support.installation import WAIT_S, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def beside():

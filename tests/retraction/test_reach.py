@@ -10,6 +10,8 @@ from tests.nightly.support import night
 from tests.support.facts import excerpt
 from tests.support.installation import WAIT_S
 
+pytestmark = pytest.mark.slow
+
 HOUR = timedelta(hours=1)
 
 

@@ -73,7 +73,7 @@ def _changed_fact(memory: ebbtide.Scope) -> None:
         _aside("why(the old fact)")
         show(memories.events(memory.why(closed)))
     _aside('recall("Where do I live?").as_prompt()')
-    show(*map(text, memory.recall("Where do I live?", k=2).as_prompt().splitlines()))
+    show(*map(text, memory.recall("Where do I live?", k=3).as_prompt().splitlines()))
 
 
 def _night(memory: ebbtide.Scope, cast: Cast) -> None:

@@ -52,7 +52,7 @@ def _judge(rt: Runtime, claim: Claim, others: list[Claim]) -> list[_Finding]:
     pairs = [
         (other, claim) if claim.is_turn or other.order < claim.order else (claim, other) for other in others
     ]
-    scores = rt.detector.score((old.wording, new.wording) for old, new in pairs)
+    scores = rt.detector.score((old.wording, new.wording_after(old)) for old, new in pairs)
     findings = []
     for (old, new), score in zip(pairs, scores, strict=True):
         thresholds = thresholds_for(old, new, rt.detector.thresholds)

@@ -21,6 +21,8 @@ from ebbtide.workflows.steps import MAX_ATTEMPTS
 from tests.support.installation import WAIT_S, eventually
 from tests.support.object_storage import READER
 
+pytestmark = pytest.mark.slow
+
 
 def erasure():
     return Erasure(uuid4(), "privacy", [uuid4(), uuid4()], uuid4())

@@ -3,10 +3,14 @@
 import struct
 from datetime import timedelta
 
+import pytest
+
 from ebbtide.core.retraction.receipts import signing_key
 from ebbtide.domain.receipt import is_authentic
 from tests.retraction.erasure.marks import STORED, in_files, new_mark, new_marks, write_everything
 from tests.support.installation import WAIT_S
+
+pytestmark = pytest.mark.slow
 
 
 def derivatives(own, memory_id):

@@ -9,6 +9,8 @@ from tests.retraction.erasure.marks import in_files, new_mark
 from tests.retraction.erasure.unruly import ERRORS
 from tests.support.installation import WAIT_S, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def assert_nowhere(own, mark, control, *errors):
     """`control` is something harmless that the same failure does leave in all three places."""

@@ -14,6 +14,8 @@ from ebbtide.core.retraction.scrubbing import horizon, tables, wal
 from tests.retraction.erasure.marks import in_files, new_mark
 from tests.support.installation import WAIT_S, eventually
 
+pytestmark = pytest.mark.slow
+
 _FILES = (
     "SELECT relname, relfilenode FROM pg_class WHERE relkind = 'r' AND relnamespace = 'ebbtide'::regnamespace"
 )

@@ -13,6 +13,8 @@ from ebbtide.core.retraction import lookalikes, progress, receipts
 from ebbtide.workflows.messages import Sweep
 from tests.support.installation import WAIT_S, eventually
 
+pytestmark = pytest.mark.slow
+
 HOUR = timedelta(hours=1)
 
 

@@ -63,7 +63,7 @@ class Retracting(Checks):
         self.check(not saga.committed, "an undo is refused after the commit", saga)
         return self.undone(saga)
 
-    def started(self, handle, reason, pace, *, must, may=()):
+    def started(self, handle, reason, pace, *, must, may=(), with_copies=True):
         """Enter a retraction that must take these targets, and may take those too."""
         if handle is REFUSED:
             return
@@ -77,7 +77,7 @@ class Retracting(Checks):
             copy
             for each in must
             for copy in model.copies(each)
-            if reason == "privacy" or self._grouped(each, copy)
+            if with_copies and (reason == "privacy" or self._grouped(each, copy))
         ]
         planned, needed = targets | descendants, model.must_reach([*must, *copies, *targets])
         missed = {each for each in needed - planned if not each.erased and not each.optional}

@@ -53,4 +53,6 @@ class Selecting(Writing, Retracting):
     def _select(self, selector, reason, pace, *, must, may):
         if not (must := [each for each in must if not each.erased and not each.optional]):
             return NOTHING_TO_DO
-        return self.started(self.call("retract", **selector, reason=reason), reason, pace, must=must, may=may)
+        handle = self.call("retract", **selector, reason=reason)
+        # A duplicate that does not itself match stays.
+        return self.started(handle, reason, pace, must=must, may=may, with_copies=False)

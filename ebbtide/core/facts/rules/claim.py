@@ -53,6 +53,12 @@ class Claim:
             statements.in_context(self.text, self.value, self.said) if self.value and self.said else self.text
         )
 
+    def wording_after(self, old: "Claim") -> str:
+        """Beside a sentence that someone wrote, the turn's own words are read better than the fact's label."""
+        if self.value and self.said and not old.from_chat:
+            return statements.around(self.value, self.said)
+        return self.wording
+
     def shares_slot(self, other: "Claim") -> bool:
         """Whether they give different values to what usually has one at a time, such as a home."""
         alike = (self.subject, self.attribute) == (other.subject, other.attribute)

@@ -19,6 +19,7 @@ def states_a_fact(turn: Memory, previous: Memory | None, tag: Tag) -> bool:
         tag.mood in ("holds", "ended")
         and (tag.sureness >= SURE or tag.attribute != OTHER or (is_word and tag.mood == "holds"))
         and max(map(len, (tag.value, tag.which, tag.who))) <= MAX_QUOTE_CHARS
+        and not _is_a_general_question(turn.text, tag)
         and not (previous and _is_about_the_listener(turn, previous, tag.value))
     )
 
@@ -39,6 +40,14 @@ def _tells_something(clause: str) -> bool:
     asks = clause.endswith("?") or not _ASKING.isdisjoint(words[:1])
     telling = set(words) - english.FUNCTION_WORDS - english.PLEASANTRIES
     return len(telling) >= MIN_TELLING_WORDS and (not asks or "my" in words)
+
+
+def _is_a_general_question(text: str, tag: Tag) -> bool:
+    """Nothing in "Is Cork a nice place to live?" ties Cork to anyone."""
+    is_all_question = (
+        pieces.closing_question(text) == text.strip() and len(wording.clauses(text.rstrip("?"))) == 1
+    )
+    return is_all_question and not tag.who and english.FIRST_PERSON.isdisjoint(terms.words(text))
 
 
 def _is_about_the_listener(turn: Memory, previous: Memory, value: str) -> bool:

@@ -33,14 +33,16 @@ def state(tag: Tag, speaker: str) -> Statement:
 
 def in_context(text: str, value: str, said: str) -> str:
     """A fact with the words around its value, which tell a move from a visit and one count from another."""
-    before, found, after = said.partition(value)
-    if not found:
-        return text
+    return f"{text}. {around(value, said)}" if value in said else text
+
+
+def around(value: str, said: str) -> str:
+    before, _, after = said.partition(value)
     opening = before.rsplit(None, _WORDS_AROUND)
     closing = after.split(None, _WORDS_AROUND)
     start = len(opening[0]) if len(opening) > _WORDS_AROUND else 0
     end = len(said) - (len(closing[-1]) if len(closing) > _WORDS_AROUND else 0)
-    return f"{text}. {quoted(said[start:end])}"
+    return quoted(said[start:end])
 
 
 def quoted(said: str) -> str:
