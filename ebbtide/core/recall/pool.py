@@ -44,6 +44,7 @@ SELECT m.seq, {eligible} AS eligible, uuid_send(coalesce(m.group_id, m.id)) AS c
     m.helped, m.misled, m.stale, m.status = 'suppressed' AS suppressed,
     {summary} AS summary,
     k.length, k.information, k.speaker, k.asks, CASE WHEN {excerpt} THEN {first_source} END AS part_of,
+    m.kind <> 'episodic' AS is_fact,
     ARRAY(SELECT ARRAY[o.fact_seq, o.seq] FROM ({marks}) o) AS marks,
     CASE WHEN k.terms && %(terms)s::bigint[] THEN
         ARRAY(SELECT term FROM unnest(k.terms) term WHERE term = ANY(%(terms)s::bigint[])) END AS held,

@@ -11,8 +11,9 @@ from ebbtide.core.recall.rules.ranking import Candidate, Column
 OUTDATED = 0.8
 # In keywords. A turn this long is mostly about other things than its best part.
 LONG_TURN = 100
-# A part stands in for its turn only if it matches nearly as well.
-NEARLY = 0.6
+# The share of its turn's match that a part needs to stand in for it.
+ENOUGH, ENOUGH_IF_OUTDATED = 0.6, 0.4
+FACT_OVER_PASSAGE = 1.25
 STEP = 1e-4
 
 
@@ -27,16 +28,37 @@ def shown(candidates: Sequence[Candidate], owners: NDArray[np.intp], own: Column
             parts[owner] += [row] * candidates[row].eligible
     for row, found in parts.items():
         turn = candidates[row]
-        # The fact about the dog is current, though its turn is outdated about the city.
-        over = [rows[fact] for fact, _ in turn.marks if fact in rows]
-        ended = own[over + [part for part in found if candidates[part].marks]].max(initial=0)
-        sound = [part for part in found if not candidates[part].marks and own[part] > ended]
-        best = max(sound or found, key=own.__getitem__, default=None)
-        if best is None or own[best] < NEARLY * own[row]:
-            continue
-        if (turn.marks and sound) or not candidates[best].length / 4 < turn.length < LONG_TURN:
+        best = _best_current(candidates, found, [rows[fact] for fact, _ in turn.marks if fact in rows], own)
+        if turn.marks and best is not None:
+            replaces = own[best] >= ENOUGH_IF_OUTDATED * own[row]
+        else:
+            best = max(found, key=own.__getitem__, default=row)
+            fits = candidates[best].length / 4 < turn.length < LONG_TURN
+            replaces = not fits and own[best] >= ENOUGH * own[row]
+        if replaces:
             allowed[row], allowed[best] = False, True
     return allowed
+
+
+def _best_current(
+    candidates: Sequence[Candidate], parts: list[int], ended: list[int], own: Column
+) -> int | None:
+    """The fact about the dog is current, though its turn is outdated about the city. None if that is asked for.
+
+    An outdated passage may hold both, so it outweighs another passage but not a fact.
+    """
+    outdated = [part for part in parts if candidates[part].marks]
+    current = [
+        part
+        for part in parts
+        if part not in outdated
+        and own[part] > own[ended + outdated * (not candidates[part].is_fact)].max(initial=0)
+    ]
+    return max(
+        current,
+        key=lambda part: own[part] * (FACT_OVER_PASSAGE if candidates[part].is_fact else 1),
+        default=None,
+    )
 
 
 def raise_successors(

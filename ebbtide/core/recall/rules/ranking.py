@@ -63,6 +63,7 @@ class Candidate(NamedTuple):
     asks: bool
     part_of: int | None
     """For a fact drawn from a turn, or a passage of one: the turn's seq."""
+    is_fact: bool
     marks: Sequence[Sequence[int | None]]
     """Why it is outdated: the seqs of a fact that it says, and of what replaces that, if anything."""
     terms: frozenset[str]
