@@ -42,6 +42,21 @@ def test_what_else_an_outdated_turn_said_is_still_current(memory):
     assert old.outdated and not hit.outdated and "sudoku" in hit.text and "Leeds" not in hit.text
 
 
+def test_passages_take_no_place_under_the_cap_and_sink_with_their_turn(memory):
+    things = ("kettle", "ladder", "teapot", "hammock")
+    turns = chat(
+        memory,
+        *(f"The {each} looks rather dusty today. Nobody has touched that {each} lately." for each in things),
+    )
+    for cap, demotes in ((len(list(memory.list())) + 2, False), (2, True)):
+        memory.set_policy(hot_cap=cap)
+        memory.maintain()
+        assert any(memory.get(each).tier == "warm" for each in turns) is demotes
+    passages = [memory.get(node.id) for each in turns for node in memory.lineage(each).descendants]
+    passages = [each for each in passages if each.strategy == PASSAGE]
+    assert len(passages) == 8 and all(each.tier == memory.get(each.sources[0]).tier for each in passages)
+
+
 def test_a_mark_ends_with_its_cause(memory):
     old, _, new = chat(memory, *MOVE)
     memory.reopen(facts(memory, status="closed")[0])
@@ -134,7 +149,9 @@ def test_the_end_of_a_long_turn_and_of_a_long_query_are_found_by_meaning(memory)
     (hit,) = memory.recall("how do I get in if I am locked out?", k=1)
     assert "flowerpot" in hit.text and hit.sources == [long.id] and len(hit.text) < 1_000
     assert "penicillin" in memory.recall(FILLER * 30 + "Which antibiotic must I avoid?", k=1)[0].text
-    assert PASSAGE not in {each.strategy for each in memory.list()}
+    found = memory.find("spare key", k=50)
+    assert long.id in [each.id for each in found[:3]]
+    assert PASSAGE not in {each.strategy for each in (*memory.list(), *found)}
 
 
 def test_a_turn_that_is_retracted_while_it_is_read_gives_facts_only_after_an_undo(install, monkeypatch):

@@ -35,6 +35,7 @@ def test_a_topic_grows_through_turns_names_and_lineage_in_every_state(client, mo
     memory.set_policy(detect_changes=False)
     filler = memory.observe([{"role": "user", "content": text} for text in FILLER], session="chores")
     said = memory.observe([{"role": role, "content": text} for role, text in TOPIC], session="news")
+    memory.settle()  # So that the seqs, from which the sample is drawn, are the same each time.
     named = memory.remember("Okonjo wants the retainer by Friday")
     forgotten = memory.remember("The custody hearing with my ex-husband is in May", metadata={"case": 7})
     derived = memory.remember("Keep Tuesdays free", sources=[said[0].id])

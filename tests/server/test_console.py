@@ -68,7 +68,7 @@ def test_a_token_signs_in_survives_a_reload_and_stops_working_when_revoked(page,
     page.goto("/")
     page.get_by_label("Token").fill("ebt_wrong")
     button(page, "Sign in").click()
-    expect(page.get_by_role("alert")).to_have_text("That token is unknown or revoked.")
+    expect(page.get_by_role("alert")).to_have_text("That token is unknown, expired or revoked.")
 
     sign_in(page, api)
     page.reload()

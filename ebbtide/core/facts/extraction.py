@@ -64,14 +64,20 @@ def extract(rt: Runtime, scope_id: UUID, turn_id: UUID) -> None:
             return
         if tx.value(_DONE, id=turn_id):
             return
-        passages = keeping.passages(now.turn)
-        write.write(tx, [_part(now.turn, text=text, kind="episodic", strategy=PASSAGE) for text in passages])
+        _write_passages(tx, now.turn)
         facts = [each.id for each in write.write(tx, _facts(now, _worth_keeping(tx, now, tags)))]
         if facts:
             states.record(tx, facts, "extracted", "turn", {"model": model})
         if now.turn.role == "user" and tx.policy.detect_changes and len(now.turn.text) <= TAGGED_CHARS:
             # It may end a fact in words that the tagger missed. Queued, so that this comes after its own facts.
             states.enqueue(tx, [turn_id], "detect")
+
+
+def _write_passages(tx: View, turn: Memory) -> None:
+    drafts = [_part(turn, text=text, kind="episodic", strategy=PASSAGE) for text in keeping.passages(turn)]
+    ids = [each.id for each in write.write(tx, drafts)]
+    if turn.tier != "hot":  # A large import can be demoted before it is read.
+        states.change(tx, ids, "demoted", "follows-source", {"to": turn.tier}, tier=turn.tier)
 
 
 def _read(view: View, turn_id: UUID) -> _Exchange | None:

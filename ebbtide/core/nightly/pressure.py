@@ -12,13 +12,15 @@ from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, reading
 from ebbtide.domain.shelves import CLOSED, HOT, WARM
-from ebbtide.domain.strategies import SUMMARY
+from ebbtide.domain.strategies import PASSAGE, SUMMARY
 
 _MOVES_PER_PAGE = 1_000
 _MAX_EXCESS_WHILE_INDEXING = 5_000
 _BELOW = {"hot": "warm", "warm": "cold"}
 _SHELF = {"hot": HOT, "warm": WARM}
 
+# A passage takes no place of its own under a cap. It moves with its turn.
+_COUNTED = f"m.strategy IS DISTINCT FROM '{PASSAGE}'"
 _MOVABLE = "NOT m.pinned AND m.importance < %(protected)s AND m.kind <> 'constraint'"
 _STANDINGS = f"""
 SELECT m.id, m.seq, m.kind, m.status, m.group_id, m.importance, m.confidence, k.information,
@@ -29,7 +31,7 @@ SELECT m.id, m.seq, m.kind, m.status, m.group_id, m.importance, m.confidence, k.
     coalesce((SELECT recalls FROM usage WHERE memory_id = m.id), 0) AS recalls,
     m.helped, m.misled, m.confirmed_at, m.valid_to
 FROM visible m, LATERAL (SELECT * FROM keyword WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) k
-WHERE m.scope_id = %(scope)s AND {STAYING} AND {_MOVABLE} AND """
+WHERE m.scope_id = %(scope)s AND {STAYING} AND {_MOVABLE} AND {_COUNTED} AND """
 
 
 def run(visit: Visit) -> Pages:
@@ -85,7 +87,8 @@ def _hot_exceeds(view: View, limit: int) -> bool:
     """At most one short count in an index, since this follows every batch of writes."""
     return view.last_seq > limit and bool(
         view.value(
-            f"SELECT true FROM memory WHERE scope_id = %(scope)s AND shelf = {HOT} OFFSET %(limit)s LIMIT 1",
+            f"""SELECT true FROM memory m WHERE scope_id = %(scope)s AND shelf = {HOT} AND {_COUNTED}
+                OFFSET %(limit)s LIMIT 1""",
             limit=limit,
         )
     )
@@ -108,7 +111,7 @@ def _balance(visit: Visit, tier: str, wanted: Sequence[UUID]) -> Pages:
     kept = salience.keep(incumbents, challengers, cap - (members - movable), visit.now, hot=tier == "hot")
     if rising := [each.id for each in challengers if each.id in kept]:
         with visit.locked() as tx:
-            promoted = states.change(tx, rising, "promoted", "used", {"to": tier}, tier=tier)
+            promoted = _move(tx, rising, "promoted", "used", {"to": tier})
         yield {"promoted": len(promoted)}
     sinking = [each.id for each in incumbents if each.id not in kept]
     for start in range(0, len(sinking), _MOVES_PER_PAGE):
@@ -120,7 +123,7 @@ def _balance(visit: Visit, tier: str, wanted: Sequence[UUID]) -> Pages:
                 protected=tx.policy.protected_importance,
             )
             detail = {"to": _BELOW[tier], "cap": cap}
-            demoted = states.change(tx, ids, "demoted", f"over-{tier}-cap", detail, tier=_BELOW[tier])
+            demoted = _move(tx, ids, "demoted", f"over-{tier}-cap", detail)
         yield {"demoted": len(demoted)}
 
 
@@ -132,7 +135,7 @@ def _in(tier: str) -> str:
 def _census(view: View, tier: str) -> tuple[int, int]:
     row = view.row(
         f"""SELECT count(*) AS members, count(*) FILTER (WHERE {_MOVABLE}) AS movable FROM visible m
-            WHERE m.scope_id = %(scope)s AND {_in(tier)} AND {STAYING}""",
+            WHERE m.scope_id = %(scope)s AND {_COUNTED} AND {_in(tier)} AND {STAYING}""",
         protected=view.policy.protected_importance,
         too_old=too_old(view),
     )
@@ -156,3 +159,14 @@ def _cap(view: View, tier: str) -> int:
 
 def _slack(view: View, tier: str) -> int:
     return max(1, _cap(view, tier) // 10)
+
+
+def _move(tx: View, ids: Sequence[UUID], action: str, reason: str, detail: dict[str, Any]) -> list[UUID]:
+    moved = states.change(tx, ids, action, reason, detail, tier=detail["to"])
+    passages = tx.column(
+        f"""SELECT memory_id FROM edge e WHERE source_id = ANY(%(ids)s)
+            AND (SELECT strategy = '{PASSAGE}' FROM memory WHERE id = e.memory_id)""",
+        ids=moved,
+    )
+    states.change(tx, passages, action, "follows-source", {"to": detail["to"]}, tier=detail["to"])
+    return moved

@@ -14,6 +14,8 @@ LONG_TURN = 100
 # The share of its turn's match that a part needs to stand in for it.
 ENOUGH, ENOUGH_IF_OUTDATED = 0.6, 0.4
 FACT_OVER_PASSAGE = 1.25
+# The rest of a turn is often on the subject of its outdated fact, and then matches about as well.
+CLEARLY = 1.4
 STEP = 1e-4
 
 
@@ -52,7 +54,7 @@ def _best_current(
         part
         for part in parts
         if part not in outdated
-        and own[part] > own[ended + outdated * (not candidates[part].is_fact)].max(initial=0)
+        and own[part] > CLEARLY * own[ended + outdated * (not candidates[part].is_fact)].max(initial=0)
     ]
     return max(
         current,

@@ -50,7 +50,9 @@ def arrange(
     earned = whole.strength[owners]
     strength = earned.copy()
     parts = {name: column[owners] for name, column in whole.parts.items()}
-    if not plain:
+    if plain:
+        eligible &= ~_fold_passages(candidates, strength)
+    else:
         own = np.max([each.own for each in rankings], axis=0)
         eligible = currency.shown(candidates, owners, own)
         sound &= eligible
@@ -67,6 +69,14 @@ def arrange(
         if eligible[row]:
             slots.setdefault(row if plain else candidates[row].group, row)
     return Order(list(slots.values()), strength, parts, answered)
+
+
+def _fold_passages(candidates: Sequence[Candidate], strength: Column) -> np.ndarray:
+    """Give each turn its best passage's strength, and say which rows those are. Erasing one takes its turn."""
+    owners = ranking.owners(candidates)
+    folded = (owners != np.arange(len(owners))) & ~np.array([each.is_fact for each in candidates])
+    np.maximum.at(strength, owners[folded], strength[folded])
+    return np.asarray(folded)
 
 
 def _raise_newer(

@@ -17,11 +17,14 @@ from ebbtide.core.recall.widening import wording
 from ebbtide.core.recall.widening.rules import Item, Tie
 from ebbtide.core.scopes import View
 from ebbtide.domain import terms
+from ebbtide.domain.pieces import LONG_CHARS
+from ebbtide.domain.strategies import PASSAGE
 
 MAX_EMBEDDED_HERE = 32
 MAX_RELATIVES = 16
 TURNS_AROUND = 3
 
+# A short turn is judged whole. Its passages would only say it again.
 _ROWS = f"""
 WITH given AS (
     SELECT m.* FROM unnest((SELECT %(seqs)s::bigint[])) given, LATERAL (
@@ -42,7 +45,8 @@ FROM wanted,
     LATERAL (SELECT * FROM keyword_{{partition}} WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) k,
     LATERAL (SELECT role, left(text, {wording.READ_CHARS}) AS text FROM content_{{partition}}
              WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) c
-WHERE {{admitted}}
+WHERE {{admitted}} AND (m.strategy IS DISTINCT FROM '{PASSAGE}' OR (
+    SELECT length(text) > {LONG_CHARS} FROM content WHERE scope_id = %(scope)s AND seq = {FIRST_SOURCE_SEQ}))
 """
 _GIVEN = """unnest((SELECT %(seqs)s::bigint[])) given,
     LATERAL (SELECT * FROM memory WHERE scope_id = %(scope)s AND seq = given OFFSET 0) g"""
