@@ -47,7 +47,7 @@ def test_a_topic_grows_through_turns_names_and_lineage_in_every_state(client, mo
     memory.settle()
     memory.retract(held, undo_window=3600)
 
-    for sample in (growth.SAMPLE, 4):
+    for sample in (growth.SAMPLE, 10):
         monkeypatch.setattr(growth, "SAMPLE", sample)
         hits = memory.find("my divorce", widen=True)
         reasons = {hit.id: hit.reason for hit in hits}

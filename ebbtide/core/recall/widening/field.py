@@ -105,6 +105,10 @@ class Field:
         if lacking and room and self._dense.can_compare:
             self._dense.embed_fresh({seq: self._rows[seq].text for seq in lacking[-room:]})
 
+    def count(self, seqs: Collection[int]) -> int:
+        """How many items these memories make. A word of a turn is in its facts and passages too."""
+        return len({self._owner(seq) for seq in seqs if seq in self._rows})
+
     def vector(self, seq: int) -> bytes | None:
         return self._rows[seq].vector or self._dense.fresh.get(seq)
 

@@ -126,10 +126,11 @@ class _Growth:
         words = [term for term in topic.rare_terms(seeds) if term not in self._frequencies][:TERMS_A_ROUND]
         with self._connected() as sql:
             postings = leads.postings(sql, self._survey.partition, self._reach, words) if words else []
-            self._frequencies.update(zip(words, map(len, postings), strict=True))
             holders = [seq for each in postings if len(each) <= MOST_HOLDERS for seq in each]
             self._field.add(sql, holders, list(chain(*nearest or ())))
             self._field.add_surroundings(sql, found)
+        for word, seqs in zip(words, postings, strict=True):
+            self._frequencies[word] = self._field.count(seqs) if len(seqs) <= MOST_HOLDERS else len(seqs)
 
     def _read(self, candidates: Sequence[Candidate]) -> list[Hit]:
         """This last query decides what is returned, whatever was retracted meanwhile."""
