@@ -45,7 +45,7 @@ class Endpoint(ThreadingHTTPServer):
     """`embed(texts)` gives vectors. `summarize(notes)`, `extract(notes)` and `tag(turn)` give the model's reply."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.reset()
 
@@ -74,10 +74,15 @@ class Endpoint(ThreadingHTTPServer):
         return Raw(200, json.dumps({"choices": [{"message": {"role": "assistant", "content": content}}]}))
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.keys.add(self.headers["authorization"])
-        reply = self.server.answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        self.reply(self.server.answer(self.read_json()))
+
+    def read_json(self):
+        return json.loads(self.rfile.read(int(self.headers["content-length"])))
+
+    def reply(self, reply):
         with suppress(ConnectionError):  # The client may have given up.
             self.send_response(reply.status)
             for name, value in {"content-type": "application/json", **reply.headers}.items():

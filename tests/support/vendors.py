@@ -7,11 +7,10 @@ They are taken from those servers' source and from reports of their replies. Non
 
 import json
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from http.server import BaseHTTPRequestHandler
 
-from tests.support.endpoint import Endpoint, Raw
+from tests.support.endpoint import Endpoint, Handler, Raw
 
 CHARS_PER_TOKEN = 4
 _LIMITS = ("max_tokens", "max_completion_tokens")
@@ -117,20 +116,12 @@ class VendorEndpoint(Endpoint):
         return Raw(status, json.dumps(shapes[self.vendor.error_shape]))
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        request = self.read_json()
         reply = self.server.answer_as_vendor(request, self.headers["authorization"])
         self.server.statuses.append(reply.status)
-        with suppress(ConnectionError):  # The client may have given up.
-            self.send_response(reply.status)
-            for name, value in {"content-type": "application/json", **reply.headers}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(reply.body.encode())
-
-    def log_message(self, *_):
-        pass
+        self.reply(reply)
 
 
 @contextmanager
