@@ -40,7 +40,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Sql]:
-        with Loan(self._pool) as sql, ExitStack() as begun:
+        with self.connect() as sql, ExitStack() as begun:
             sql.begin_with(lambda connection: begun.enter_context(connection.transaction()))
             yield sql
 

@@ -91,7 +91,7 @@ class Loan(Sql):
             raise classified(error) from None
 
     @property
-    def connection(self) -> Session:
+    def connection(self) -> Session:  # type: ignore[override]
         if self._untried:
             self.begin_with(Session.say_nothing)
         return self._connection

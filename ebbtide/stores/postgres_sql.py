@@ -14,15 +14,15 @@ class Sql:
     """A connection, in autocommit outside `transaction`. Parameters are named, as in `%(id)s`."""
 
     def __init__(self, connection: Session, **bound: Any) -> None:
-        self._connection = connection
+        self.connection = connection
         self._bound = bound
 
-    @property
-    def connection(self) -> Session:
-        return self._connection
-
     def execute(self, query: str, /, **params: Any) -> psycopg.Cursor[Any]:
-        return self._connection.execute(query, self._bound | params, binary=True)
+        return self.connection.execute(query, self._bound | params, binary=True)
+
+    def begin_with(self, repeatable: Callable[[Session], T]) -> T:
+        """Make an exchange that does no harm if it has to be made again, on another connection."""
+        return repeatable(self.connection)
 
     def rows(self, query: str, /, **params: Any) -> list[Any]:
         """The result as named tuples."""
