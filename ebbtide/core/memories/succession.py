@@ -11,6 +11,8 @@ from ebbtide.domain.draft import Draft
 # A clock that is further ahead than this is wrong, and must not date a whole scope's later writes.
 MAX_SKEW = timedelta(minutes=5)
 
+WRITTEN_AT = "SELECT created_at FROM memory WHERE scope_id = %(scope)s AND seq = %(seq)s"
+
 # A version that was dated in the future counts from when it was written.
 _PREDECESSORS = f"""
 SELECT (SELECT max(least(valid_from, created_at)) FROM memory WHERE id = ANY(%(ids)s)) AS named_at,
@@ -25,10 +27,11 @@ SELECT (SELECT max(least(valid_from, created_at)) FROM memory WHERE id = ANY(%(i
 
 
 def moment(tx: View) -> datetime:
+    return moment_after(tx, tx.value(WRITTEN_AT, seq=tx.last_seq))
+
+
+def moment_after(tx: View, last: datetime | None) -> datetime:
     """The time of a write: now, or that of the scope's last write if its writer's clock was a little ahead."""
-    last: datetime | None = tx.value(
-        "SELECT created_at FROM memory WHERE scope_id = %(scope)s AND seq = %(seq)s", seq=tx.last_seq
-    )
     return last if last and tx.now < last <= tx.now + MAX_SKEW else tx.now
 
 

@@ -1,6 +1,7 @@
 """Writing memories: the row, its content, its lineage and its outbox entry, in one transaction."""
 
 import hmac
+import itertools
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,24 +18,29 @@ from ebbtide.stores.postgres import Sql
 IMPORT_KEY_PREFIX = "import:"
 _ROWS_PER_STATEMENT = 200
 
-_THREADS = """
-SELECT name, (SELECT thread FROM memory WHERE scope_id = %(scope)s AND seq = (
-    SELECT seq FROM content WHERE scope_id = %(scope)s AND session = name LIMIT 1)) AS thread
-FROM unnest((SELECT %(sessions)s::text[])) name
-"""
+# Lists stand behind a subquery, where their length is unknown, so that one plan serves every call.
+_THREADS = """ARRAY(
+    SELECT (SELECT thread FROM memory WHERE scope_id = %(scope)s AND seq = (
+        SELECT seq FROM content_{partition} WHERE scope_id = %(scope)s AND session = name LIMIT 1))
+    FROM unnest((SELECT %(sessions)s::text[])) WITH ORDINALITY s (name, place) ORDER BY place)"""
 
-_STORED_DIGESTS = """
-SELECT given FROM unnest((SELECT %(digests)s::bytea[])) given
-WHERE EXISTS (SELECT FROM content WHERE scope_id = %(scope)s AND digest = given OFFSET 0)
-"""
+_STORED_DIGESTS = """ARRAY(
+    SELECT given FROM unnest((SELECT %(digests)s::bytea[])) given
+    WHERE EXISTS (SELECT FROM content_{partition} WHERE scope_id = %(scope)s AND digest = given OFFSET 0))"""
+
+_RESERVE = "UPDATE scope SET last_seq = %(last_seq)s WHERE id = %(scope)s"
+# All that a write without a key or sources must know, in the round trip that takes its seqs.
+_BEGIN = f"""{_RESERVE}
+RETURNING ({succession.WRITTEN_AT}) AS written_at, {_THREADS} AS threads, {_STORED_DIGESTS} AS stored"""
 
 # No text for a memory that is held or erased.
 _TAKEN_KEYS = """
 SELECT m.idempotency_mac, m.id, (
-    SELECT text FROM content WHERE scope_id = %(scope)s AND m.scope_id = %(scope)s
+    SELECT text FROM content_{partition} WHERE scope_id = %(scope)s AND m.scope_id = %(scope)s
       AND seq = (SELECT seq FROM visible WHERE id = m.id)) AS text
-FROM memory m WHERE m.idempotency_mac = ANY(%(macs)s)
-UNION ALL SELECT idempotency_mac, id, NULL FROM banished WHERE idempotency_mac = ANY(%(macs)s)
+FROM memory m WHERE m.idempotency_mac = ANY((SELECT %(macs)s::bytea[])::bytea[])
+UNION ALL SELECT idempotency_mac, id, NULL FROM banished
+WHERE idempotency_mac = ANY((SELECT %(macs)s::bytea[])::bytea[])
 """
 
 # A forgotten twin counts: once it is pruned, only the group leads a retraction to what came from it.
@@ -88,7 +94,8 @@ class Keys:
         given = {draft.idempotency_key for draft in drafts if draft.idempotency_key}
         secret = mac_key(view) if given else b""
         self.macs = {each: idempotency_mac(secret, view, each) for each in given}
-        found = view.rows(_TAKEN_KEYS, macs=list(self.macs.values())) if given else []
+        query = _TAKEN_KEYS.format(partition=view.partition)
+        found = view.rows(query, macs=list(self.macs.values())) if given else []
         self._taken = {mac: (memory_id, text) for mac, memory_id, text in found}
 
     def earlier(self, draft: Draft) -> Written | None:
@@ -114,14 +121,18 @@ class Keys:
 
 def threads(view: View, sessions: Collection[str]) -> dict[str, int]:
     """The numbers of those sessions that have begun."""
-    found = view.rows(_THREADS, sessions=list(sessions)) if sessions else []
-    return {name: thread for name, thread in found if thread}
+    query = f"SELECT {_THREADS}".format(partition=view.partition)
+    return _begun(sessions, view.value(query, sessions=list(sessions)))
+
+
+def _begun(sessions: Collection[str], numbers: Sequence[int | None]) -> dict[str, int]:
+    return {name: thread for name, thread in zip(sessions, numbers, strict=True) if thread}
 
 
 def reserve(tx: View, count: int) -> range:
     """The next `count` seqs of the scope."""
     tx.last_seq += count
-    tx.execute("UPDATE scope SET last_seq = %(seq)s WHERE id = %(scope)s", seq=tx.last_seq)
+    tx.execute(_RESERVE, last_seq=tx.last_seq)
     return range(tx.last_seq - count + 1, tx.last_seq + 1)
 
 
@@ -182,11 +193,17 @@ def _write_run(
 ) -> list[Written]:
     """Most drafts touch no other memory, and go in together. One that may is inserted before it is linked."""
     keys = Keys(tx, drafts)
-    begun = threads(tx, {draft.session for draft in drafts if draft.session})
-    now = succession.moment(tx)
-    digests = [draft.digest(draft.at or now) for draft in drafts]
-    seen = set(tx.column(_STORED_DIGESTS, digests=digests))
-    seqs = iter(reserve(tx, sum(keys.earlier(draft) is None for draft in drafts)))
+    sessions = list({draft.session for draft in drafts if draft.session})
+    digests = [draft.digest(draft.at or tx.now) for draft in drafts]
+    latest = tx.last_seq
+    tx.last_seq += sum(keys.earlier(draft) is None for draft in drafts)
+    begin = _BEGIN.format(partition=tx.partition)
+    found = tx.row(begin, last_seq=tx.last_seq, seq=latest, sessions=sessions, digests=digests)
+    now, seen = succession.moment_after(tx, found.written_at), set(found.stored)
+    if now != tx.now:  # An episode's digest depends on its day.
+        digests = [draft.digest(draft.at or now) for draft in drafts]
+        seen = set(tx.value(f"SELECT {_STORED_DIGESTS}".format(partition=tx.partition), digests=digests))
+    begun, seqs = _begun(sessions, found.threads), itertools.count(latest + 1)
     weights: dict[tuple[UUID, ...], tuple[list[int], float]] = {}
     waiting: list[rows.Row] = []
     derived: dict[UUID, str | None] = {}
