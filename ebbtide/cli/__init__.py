@@ -12,7 +12,6 @@ from ebbtide.errors import EbbtideError, InvalidInput
 
 def main(args: Sequence[str] | None = None) -> None:
     from ebbtide.cli.app import build
-    from ebbtide.cli.output import complain
 
     args = sys.argv[1:] if args is None else args
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -27,11 +26,16 @@ def main(args: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except EbbtideError as error:
-        complain(str(error))
-        sys.exit(2 if isinstance(error, InvalidInput) else 1)
+        _fail(str(error), 2 if isinstance(error, InvalidInput) else 1)
     except Exception as error:
-        complain(_unexpected(error))
-        sys.exit(1)
+        _fail(_unexpected(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from ebbtide.cli.output import complain
+
+    complain(message)
+    sys.exit(status)
 
 
 def _unexpected(error: Exception) -> str:

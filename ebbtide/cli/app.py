@@ -1,9 +1,12 @@
 """Every command, under the heading that `ebbtide --help` gives it."""
 
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+from ebbtide.cli.summaries import SUMMARIES
 
 # "name": "module:attribute", a function or a Typer of subcommands in this package.
 COMMANDS = {
@@ -78,10 +81,28 @@ COMMANDS = {
 }
 
 
+class _Overview(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Without Rich, which would double the time. Typer leaves the printing to this method."""
+        page = ctx.make_formatter()
+        self.format_usage(ctx, page)
+        self.format_help_text(ctx, page)
+        sections = {"Options": [(each.opts[0], getattr(each, "help", "")) for each in self.get_params(ctx)]}
+        for heading, commands in COMMANDS.items():
+            sections[heading] = [(name, SUMMARIES.get(name, "")) for name in commands]
+        width = max(len(name) for rows in sections.values() for name, _ in rows)
+        for heading, rows in sections.items():
+            with page.section(typer.style(heading, bold=True)):
+                page.write_dl([(typer.style(name.ljust(width), "cyan"), summary) for name, summary in rows])
+        typer.echo(page.getvalue(), nl=False)
+
+
 def build(asked: str | None = None) -> typer.Typer:
     """Only the command that was asked for, if it is known, since Typer is slow to build them all."""
-    known = any(asked in commands for commands in COMMANDS.values())
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
+    known = asked in ("--help", "--version") or any(asked in commands for commands in COMMANDS.values())
+    app = typer.Typer(
+        cls=_Overview, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich"
+    )
     app.callback()(_root)
     for heading, commands in COMMANDS.items():
         for name, place in commands.items():

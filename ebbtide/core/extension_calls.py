@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar, get_args
 from uuid import UUID
 
-import structlog
-
+from ebbtide.core.log import Log
 from ebbtide.errors import EbbtideError, Unavailable
 
-log = structlog.get_logger(__name__)
+log = Log(__name__)
 
 T = TypeVar("T")
 Kind = Literal["sink", "strategy"]

@@ -6,18 +6,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from uuid import UUID
 
-import structlog
-
 from ebbtide.core import failures
 from ebbtide.core.extension_calls import on_a_thread
 from ebbtide.core.facts import detection, extraction
 from ebbtide.core.index import indexing, outbox
 from ebbtide.core.index.outbox import Entry
+from ebbtide.core.log import Log
 from ebbtide.core.nightly import pressure
 from ebbtide.core.retraction import regeneration
 from ebbtide.core.runtime import Runtime
 
-log = structlog.get_logger(__name__)
+log = Log(__name__)
 
 # These run a model a row. Past this they yield, so that new writes get indexed.
 _SLOW_WORK_S = 2.0

@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, ConfigDict, Field
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 OUT_OF_REACH = (
     "backups, snapshots and replicas of any store",
@@ -49,7 +50,7 @@ class StoreReport(BaseModel):
 class Signed(BaseModel):
     """A document with the fields `public_key` and `signature`."""
 
-    def signed(self, key: Ed25519PrivateKey) -> Self:
+    def signed(self, key: "Ed25519PrivateKey") -> Self:
         named = self.model_copy(update={"public_key": key.public_key().public_bytes_raw().hex()})
         return named.model_copy(update={"signature": key.sign(_message(named.model_dump(mode="json"))).hex()})
 
@@ -84,8 +85,10 @@ class Receipt(Signed):
     signature: str = ""
 
 
-def is_authentic(document: Mapping[str, Any], key: Ed25519PublicKey) -> bool:
+def is_authentic(document: Mapping[str, Any], key: "Ed25519PublicKey") -> bool:
     """Whether this key signed exactly this JSON. The key named inside a receipt proves nothing."""
+    from cryptography.exceptions import InvalidSignature
+
     try:
         key.verify(bytes.fromhex(document["signature"]), _message(document))
     except (InvalidSignature, KeyError, TypeError, ValueError):

@@ -17,6 +17,11 @@ class HubModel:
     sha256: dict[str, str] = field(default_factory=dict)
 
     def cached(self, file: str, downloads: Path) -> Path | None:
+        if self.revision:
+            # The cache's documented layout. Importing the hub's client takes as long as loading the model.
+            folder = downloads / "models" / f"models--{self.name.replace('/', '--')}"
+            if os.path.isfile(path := folder / "snapshots" / self.revision / file):
+                return path
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from huggingface_hub import errors, try_to_load_from_cache
 

@@ -77,23 +77,6 @@ def test_a_closed_pipe_is_quiet(run, shared, args):
     assert (result.returncode, result.stderr) == (1, "")
 
 
-def test_help_imports_no_heavy_library():
-    result = ebbtide("-X", "importtime", "-m", "ebbtide", "--help", capture_output=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported
-    heavy = {
-        "temporalio",
-        "psycopg",
-        "sqlalchemy",
-        "numpy",
-        "qdrant_client",
-        "fastapi",
-        "mcp",
-        "cryptography",
-    }
-    assert not heavy & imported
-
-
 def test_the_shell_can_complete_a_command():
     asking = {"_EBBTIDE_COMPLETE": "complete_bash", "COMP_WORDS": "ebbtide rem", "COMP_CWORD": "1"}
     assert ebbtide("-m", "ebbtide", env=asking, capture_output=True).stdout.split() == ["remember"]

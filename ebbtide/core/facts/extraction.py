@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-import structlog
-
 from ebbtide.core import scopes
 from ebbtide.core.facts.rules import keeping, quoting, statements
+from ebbtide.core.log import Log
 from ebbtide.core.memories import mentions, read, states, write
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
@@ -21,7 +20,7 @@ from ebbtide.domain.tags import Tag
 from ebbtide.errors import Unavailable
 from ebbtide.stores.language_model import UnusableReply
 
-log = structlog.get_logger(__name__)
+log = Log(__name__)
 
 TAGGED_CHARS = 420
 # Of a long turn, this many pieces are read at each end. People say things around what they paste.

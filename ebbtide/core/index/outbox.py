@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from uuid import UUID
 
-import structlog
-
 from ebbtide.core import failures
 from ebbtide.core.extension_calls import Busy, Hung
+from ebbtide.core.log import Log
 from ebbtide.core.runtime import Runtime
 from ebbtide.stores.postgres import Sql
 
-log = structlog.get_logger(__name__)
+log = Log(__name__)
 
 BATCH = 128
 MAX_ATTEMPTS = 4

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import structlog
-
+from ebbtide.core.log import Log
 from ebbtide.core.nightly.rules import claims, summaries
 from ebbtide.domain.records import Memory
 from ebbtide.errors import Unavailable
 from ebbtide.stores.language_model import LanguageModel, UnusableReply
 
-log = structlog.get_logger(__name__)
+log = Log(__name__)
 
 
 def ask(

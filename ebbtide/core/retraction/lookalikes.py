@@ -4,14 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, field
 from uuid import UUID
 
-import structlog
-
 from ebbtide.core import failures, recall
+from ebbtide.core.log import Log
 from ebbtide.core.retraction import rare_words
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import reading
 
-log = structlog.get_logger(__name__)
+log = Log(__name__)
 
 _MAX_TARGETS = 10
 _PER_TARGET = 10

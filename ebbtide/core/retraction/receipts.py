@@ -1,10 +1,9 @@
 """Issuing, signing and reading receipts."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 from uuid import UUID
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from psycopg.types.json import Jsonb
 
 from ebbtide.core.memories import tombstones
@@ -16,6 +15,9 @@ from ebbtide.domain.receipt import OUT_OF_REACH, Outcome, Receipt, StoreReport, 
 from ebbtide.domain.retraction import MAX_LISTED
 from ebbtide.errors import ConfigurationError, WorkFailed
 from ebbtide.stores.postgres import Sql
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 AWAITING_SCRUB = "the bytes stay in its files until the next scrub"
 
@@ -30,8 +32,11 @@ _LISTS = {
 }
 
 
-def signing_key(rt: Runtime, sql: Sql) -> Ed25519PrivateKey:
+def signing_key(rt: Runtime, sql: Sql) -> "Ed25519PrivateKey":
     """The operator's key file if there is one, or else the key that was made with the database."""
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
     path = rt.settings.signing_key_file
     if path is None:
         return Ed25519PrivateKey.from_private_bytes(sql.value("SELECT signing_key FROM installation"))
@@ -79,7 +84,7 @@ def issue(rt: Runtime, saga: SagaRow) -> None:
         _save(tx, _compose(tx, saga).signed(signing_key(rt, tx)))
 
 
-def amend(sql: Sql, key: Ed25519PrivateKey, retraction_id: UUID, outcomes: Mapping[str, Outcome]) -> bool:
+def amend(sql: Sql, key: "Ed25519PrivateKey", retraction_id: UUID, outcomes: Mapping[str, Outcome]) -> bool:
     """Enter what a scrub did in each store, and sign again.
 
     False for a receipt that this key did not sign: signing it would vouch for whatever was altered.
