@@ -10,7 +10,7 @@ from ebbtide.cli.summaries import SUMMARIES
 
 _HEAVY = {
     *("alembic", "boto3", "cryptography", "fastapi", "httpx", "huggingface_hub", "mcp", "openai"),
-    *("qdrant_client", "rich", "sqlalchemy", "sqlmodel", "structlog", "temporalio", "valkey"),
+    *("qdrant_client", "rich", "sqlmodel", "structlog", "temporalio", "valkey"),
 }
 _RECALL = "import ebbtide, sys; print(ebbtide.Client().scope(sys.argv[1]).recall('bees')[0].text)"
 

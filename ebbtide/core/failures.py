@@ -10,7 +10,7 @@ OUTAGES = (Unavailable, ConnectionError, TimeoutError)
 # All the ways in which a store fails. A read that can do without the store catches these.
 OF_A_STORE = (Unavailable, RefusedItem)
 _OUTAGE_CODES = ("-unavailable", "-bad-credentials", "-absent")
-_PLUMBING = ("contextlib.py", "postgres.py", "postgres_pool.py", "postgres_sql.py")
+_PLUMBING = ("contextlib.py", "postgres.py")
 
 
 def raised_by_us(error: BaseException) -> bool:

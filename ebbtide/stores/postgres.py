@@ -1,16 +1,19 @@
-"""Postgres: connections, transactions and the schema's revision."""
+"""Postgres: a bounded pool, and a small query helper."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import psycopg
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.pool import QueuePool
 
 from ebbtide.errors import ConfigurationError
 from ebbtide.stores.postgres_errors import translated
-from ebbtide.stores.postgres_pool import Loan, Pool
 from ebbtide.stores.postgres_session import FOR_A_TRANSACTION, Session
-from ebbtide.stores.postgres_sql import Sql as Sql
+
+T = TypeVar("T")
 
 # Read from the file names, since Alembic is slow to import.
 SCHEMA_REVISION = max(
@@ -19,12 +22,53 @@ SCHEMA_REVISION = max(
 
 # The first with the role pg_checkpoint, which a scrub asks about.
 OLDEST_POSTGRES = 15
+_POOL_WAIT_S = 30
+
+
+class Sql:
+    """A connection, in autocommit outside `transaction`. Parameters are named, as in `%(id)s`."""
+
+    def __init__(self, connection: Session, **bound: Any) -> None:
+        self.connection = connection
+        self._bound = bound
+
+    def execute(self, query: str, /, **params: Any) -> psycopg.Cursor[Any]:
+        return self.connection.execute(query, self._bound | params, binary=True)
+
+    def rows(self, query: str, /, **params: Any) -> list[Any]:
+        """The result as named tuples."""
+        return self.execute(query, **params).fetchall()
+
+    def records(self, type_: Callable[..., T], query: str, /, **params: Any) -> list[T]:
+        """The result as a type whose fields are the query's columns, in order."""
+        return [type_(*row) for row in self.rows(query, **params)]
+
+    def row(self, query: str, /, **params: Any) -> Any:
+        return self.execute(query, **params).fetchone()
+
+    def column(self, query: str, /, **params: Any) -> list[Any]:
+        return [row[0] for row in self.rows(query, **params)]
+
+    def value(self, query: str, /, **params: Any) -> Any:
+        row = self.row(query, **params)
+        return None if row is None else row[0]
 
 
 class Database:
     def __init__(self, url: str, pool_size: int) -> None:
         self._url = url
-        self._pool = Pool(self._open, pool_size)
+        # psycopg's own pool connects in the background, so a stopped server or a wrong password would
+        # show only as a timeout. This one connects in the caller's thread.
+        self._pool = QueuePool(
+            self._open,  # type: ignore[arg-type]
+            pool_size=pool_size,
+            max_overflow=0,
+            timeout=_POOL_WAIT_S,
+            use_lifo=True,
+            reset_on_return=None,
+            pre_ping=True,
+            dialect=PGDialect_psycopg(dbapi=psycopg),  # type: ignore[no-untyped-call]
+        )
 
     def _open(self) -> Session:
         try:
@@ -34,14 +78,25 @@ class Database:
                 "EBBTIDE_POSTGRES_URL must look like postgresql://user:password@host:5432/database."
             ) from None
 
-    def connect(self) -> AbstractContextManager[Sql]:
+    @contextmanager
+    def connect(self) -> Iterator[Sql]:
         """Borrow a connection. Never borrow a second one meanwhile: a full pool would deadlock."""
-        return Loan(self._pool)
+        with translated():
+            borrowed = self._pool.connect()
+            connection: Any = borrowed.driver_connection
+            try:
+                yield Sql(connection)
+            except psycopg.errors.ReadOnlySqlTransaction:
+                borrowed.invalidate()  # After a failover, a new connection may reach the new primary.
+                raise
+            finally:
+                if borrowed.is_valid and not connection.idle:
+                    borrowed.invalidate()  # The next borrower must not inherit a transaction.
+                borrowed.close()
 
     @contextmanager
     def transaction(self) -> Iterator[Sql]:
-        with self.connect() as sql, ExitStack() as begun:
-            sql.begin_with(lambda connection: begun.enter_context(connection.transaction()))
+        with self.connect() as sql, sql.connection.transaction():
             yield sql
 
     @contextmanager
@@ -93,4 +148,4 @@ class Database:
             )
 
     def close(self) -> None:
-        self._pool.close()
+        self._pool.dispose()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psycopg
+from sqlalchemy import exc
 
 from ebbtide.errors import Absent, BadCredentials, EbbtideError, RefusedItem, Unavailable
 
@@ -19,15 +20,21 @@ class DatabaseError(EbbtideError):
 def translated() -> Iterator[None]:
     try:
         yield
+    except exc.TimeoutError:
+        raise Unavailable(
+            "Postgres", "Every pooled connection is busy: raise EBBTIDE_POSTGRES_POOL_SIZE."
+        ) from None
+    except exc.DBAPIError as error:
+        raise _classified(error.orig) from None
     except psycopg.Error as error:
-        raise classified(error) from None
+        raise _classified(error) from None
 
 
-def classified(error: psycopg.Error) -> EbbtideError:
-    state = error.sqlstate or ""
+def _classified(error: BaseException | None) -> EbbtideError:
+    state = getattr(error, "sqlstate", None) or ""
     name = f"{type(error).__name__} ({state or 'no code'})"
     # Class 42 is about the statement or a privilege, and values are never part of a statement.
-    words = f" {error.diag.message_primary}" if state[:2] == "42" else ""
+    words = f" {error.diag.message_primary}" if isinstance(error, psycopg.Error) and state[:2] == "42" else ""
     if state == "42501":
         return BadCredentials("Postgres", f"The role in EBBTIDE_POSTGRES_URL lacks a privilege:{words}.")
     if state[:2] in ("22", "54"):

@@ -57,9 +57,6 @@ class Session(WatchedConnection):
     def idle(self) -> bool:
         return self.pgconn.transaction_status == _IDLE
 
-    def say_nothing(self) -> None:
-        super().execute("", prepare=False)
-
     def execute(self, *args: Any, **kwargs: Any) -> psycopg.Cursor[Any]:
         if not (self.pooled and self.idle and self.autocommit):
             return super().execute(*args, **kwargs)

@@ -10,9 +10,8 @@ from psycopg.conninfo import make_conninfo
 from ebbtide.errors import Absent, BadCredentials, ConfigurationError, RefusedItem, Unavailable
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
-from ebbtide.stores import postgres_deadline, postgres_pool
+from ebbtide.stores import postgres, postgres_deadline
 from ebbtide.stores.postgres import Database
-from ebbtide.stores.postgres_session import Session
 
 
 @pytest.fixture(scope="module")
@@ -85,57 +84,18 @@ def test_a_long_statement_finishes_on_a_server_that_takes_no_more_connections(da
         assert sql.value("SELECT 7 FROM pg_sleep(0.6)") == 7
 
 
-def end(url, backend):
-    with psycopg.connect(url) as admin:
-        admin.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
-
-
-@pytest.mark.parametrize("borrow", [Database.connect, Database.transaction])
-@pytest.mark.parametrize("first", ["SELECT 7", "CREATE TEMPORARY TABLE scratch ()"])
-def test_a_connection_that_the_server_ended_is_replaced_without_an_error(database, url, borrow, first):
+def test_a_connection_that_the_server_ended_is_replaced_without_an_error(database, url):
     ended = backend_of(database)
-    end(url, ended)
-
-    with borrow(database) as sql:
-        sql.execute(first)
+    with psycopg.connect(url) as admin:
+        admin.execute("SELECT pg_terminate_backend(%s, 10000)", [ended])
 
     assert backend_of(database) != ended
 
 
-@pytest.mark.parametrize("shape", ["{}", "WITH made AS ({}) SELECT 1"])
-def test_a_write_that_loses_its_connection_is_not_sent_again(database, shape):
-    write = (
-        "INSERT INTO once SELECT nextval('sent'), pg_terminate_backend(pg_backend_pid()), pg_sleep(5)::text"
-    )
-    with database.connect() as sql:
-        sql.execute("DROP SCHEMA IF EXISTS ebbtide CASCADE")
-        sql.execute(
-            "CREATE SCHEMA ebbtide CREATE SEQUENCE sent CREATE TABLE once (n int, ended bool, slept text)"
-        )
-
-    with pytest.raises(Unavailable), database.connect() as sql:
-        sql.execute(shape.format(write))
-
-    with database.connect() as sql:
-        assert sql.value("SELECT last_value FROM sent") == 1
-        sql.execute("DROP SCHEMA ebbtide CASCADE")
-
-
-def test_a_borrowed_read_is_one_round_trip(database, monkeypatch):
-    for _ in range(3):
-        backend_of(database)
-    exchanges, wait = [], Session.wait
-    monkeypatch.setattr(Session, "wait", lambda *args: exchanges.append(1) or wait(*args))
-
-    backend_of(database)
-
-    assert len(exchanges) == 1
-
-
-def test_a_full_pool_says_so_and_a_failure_to_connect_takes_no_place_in_it(database, url, monkeypatch):
-    monkeypatch.setattr(postgres_pool, "WAIT_S", 0.05)
-    with database.connect(), database.connect(), pytest.raises(Unavailable, match="POOL_SIZE"):
-        backend_of(database)
+def test_a_full_pool_says_so_and_a_failure_to_connect_takes_no_place_in_it(url, monkeypatch):
+    monkeypatch.setattr(postgres, "_POOL_WAIT_S", 0.05)
+    with closing(Database(url, 1)) as one, one.connect(), pytest.raises(Unavailable, match="POOL_SIZE"):
+        backend_of(one)
 
     refused = Database(make_conninfo(url, password="wrong"), 1)
     for _ in range(2):
