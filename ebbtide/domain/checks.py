@@ -2,13 +2,14 @@
 
 import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, TypeVar
 from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
+from ebbtide.domain import zones
 from ebbtide.errors import InvalidInput, NotFound
 
 MAX_TEXT_CHARS = 100_000
@@ -66,7 +67,12 @@ def _aware(moment: datetime) -> datetime:
         raise ValueError("has no time zone; add one, as in 2026-03-01T09:00:00+00:00 or tzinfo=datetime.UTC")
     if not 2 <= moment.year <= 9_000:
         raise ValueError("must lie between the years 2 and 9000")
-    return moment.astimezone(UTC)
+    return zones.fixed(moment)
+
+
+def _zone(name: str) -> str:
+    zones.named(name)
+    return name
 
 
 def _short_duration(value: Any) -> Any:
@@ -124,6 +130,7 @@ StrategyName = Annotated[
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 Instant = Annotated[datetime, AfterValidator(_aware)]
+ZoneName = Annotated[str, AfterValidator(_zone)]
 Duration = Annotated[timedelta, Field(ge=timedelta(0), le=MAX_DURATION), BeforeValidator(_short_duration)]
 PositiveDuration = Annotated[
     timedelta, Field(gt=timedelta(0), le=MAX_DURATION), BeforeValidator(_short_duration)

@@ -2,11 +2,12 @@
 
 import hashlib
 import unicodedata
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ebbtide.domain import zones
 from ebbtide.domain.checks import Ids, Instant, Metadata, Name, PositiveDuration, Share, StrategyName, Text
 from ebbtide.domain.records import Kind, Role
 
@@ -47,12 +48,12 @@ class Draft(BaseModel):
     def said_by(self) -> str | None:
         return self.speaker or self.role
 
-    def digest(self, at: datetime) -> bytes:
+    def digest(self, at: datetime, zone: tzinfo) -> bytes:
         """Equal for two writes that say the same thing. The same event on another day is another event."""
         words = " ".join(unicodedata.normalize("NFC", self.text).split()).rstrip(".!")
         # Case counts past the first letter: a code or a file name is not the same in another case.
         words = words[:1].lower() + words[1:]
-        day = at.date().isoformat() if self.kind == "episodic" else ""
+        day = zones.local(at, zone).date().isoformat() if self.kind == "episodic" else ""
         parts = (self.kind, self.key or "", self.environment or "", self.strategy or "", day, words)
         # Left out where there is none, so that the digests which older releases stored still match.
         speaker = (self.role or "", self.said_by) if self.said_by else ()

@@ -4,13 +4,14 @@ import hashlib
 import hmac
 import json
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ebbtide.domain.checks import Duration, PositiveDuration, Share, validated
+from ebbtide.domain import zones
+from ebbtide.domain.checks import Duration, PositiveDuration, Share, ZoneName, validated
 from ebbtide.errors import InvalidInput
 
 _MAX_COUNT = 10**12
@@ -36,11 +37,18 @@ class Policy(BaseModel):
     detect_changes: bool = True
     low_confidence: Share = 0.5
     confidence_gap: Share = 0.2
+    timezone: ZoneName = "UTC"
+
+    @property
+    def zone(self) -> tzinfo:
+        return zones.named(self.timezone)
 
     @cached_property
     def version(self) -> str:
         """Changes exactly when a figure does."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
+        # So a policy from before there were zones keeps its version.
+        figures = self.model_dump_json(exclude={"timezone"} if self.timezone == "UTC" else None)
+        return hashlib.sha256(figures.encode()).hexdigest()[:12]
 
 
 class Policies:

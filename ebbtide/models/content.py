@@ -33,6 +33,8 @@ class Content(Table, table=True):
     key: str | None = erased(sa.Text(collation="C"), null=True)
     # The memory's valid_from again, so that one index orders the versions of a key.
     at: datetime = erased(INSTANT)
+    # East of UTC, where it was said. Without one, it is read in the scope's zone.
+    offset_minutes: int | None = erased(sa.SmallInteger, null=True)
     session: str | None = erased(sa.Text(collation="C"), null=True)
     environment: str | None = erased(sa.Text, null=True)
     meta: dict[str, Any] = erased(JSON)

@@ -21,6 +21,7 @@ from ebbtide.domain.checks import (
 )
 from ebbtide.domain.policy import Policy
 from ebbtide.domain.records import Kind, Role, Status, Tier
+from ebbtide.domain.zones import MAX_OFFSET_MINUTES
 from ebbtide.errors import InvalidInput
 from ebbtide.transfer.rows import BadRow, Row, at_line
 
@@ -110,6 +111,8 @@ class Memory(Node):
     attribute: Name | None = None
     value: Name | None = None
     outdated_with: Annotated[list[tuple[UUID, UUID]], Field(max_length=MAX_IDS)] = []
+    # Apart from `valid_from`, whose text cannot tell an offset of nought from none.
+    offset_minutes: Annotated[int, Field(ge=-MAX_OFFSET_MINUTES, le=MAX_OFFSET_MINUTES)] | None = None
 
 
 class Proposal(BaseModel):

@@ -33,6 +33,7 @@ SELECT m.seq, m.id, m.kind, m.status, m.tier, m.confidence, m.importance, m.pinn
     m.helped, m.misled, m.valid_from, m.valid_to, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
     m.erased_at, m.group_id AS "group", m.strategy, c.text, c.key, c.session, c.environment,
     c.meta AS metadata, c.role, c.speaker, c.subject, c.attribute, c.value, u.recalls, u.recalled_at,
+    c.offset_minutes,
     ARRAY(SELECT jsonb_build_array(fact_id, by_id) FROM outdating WHERE memory_id = m.id ORDER BY 1)
         AS outdated_with,
     (SELECT s.id FROM memory s WHERE s.id = m.superseded_by AND {_exported("s")}) AS superseded_by,

@@ -6,6 +6,7 @@ from psycopg.types.json import Jsonb
 
 from ebbtide.core.memories import copies, outdating, states, versions, write
 from ebbtide.core.scopes import View
+from ebbtide.domain import zones
 from ebbtide.domain.draft import FactDraft
 from ebbtide.transfer.archive import Event, Memory, Proposal, Tombstone
 
@@ -80,7 +81,7 @@ def store(tx: View, record: Memory | Tombstone | Proposal, earlier_seq: int) -> 
 def _memory(tx: View, record: Memory, seq: int, **columns: Any) -> None:
     draft = FactDraft.model_construct(
         **{name: getattr(record, name) for name in _DRAFTED},
-        at=record.valid_from,
+        at=zones.local(record.valid_from, tx.policy.zone, record.offset_minutes),
         sources=tuple(dict.fromkeys(record.sources)),
         detect=not {"detect", "extract"}.isdisjoint(record.pending),
     )

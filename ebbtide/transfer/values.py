@@ -7,6 +7,7 @@ from typing import Any
 
 from dateutil import parser
 
+from ebbtide.domain import zones
 from ebbtide.errors import InvalidInput
 from ebbtide.transfer.rows import Options
 
@@ -32,7 +33,11 @@ def instant(value: Any, options: Options) -> datetime:
         raise InvalidInput(
             "its time has no time zone. Name one, as in --timezone UTC or --timezone Europe/Paris."
         )
-    return moment.replace(tzinfo=options.timezone or UTC)
+    moment = moment.replace(tzinfo=options.timezone or UTC)
+    if has_time or moment.utcoffset():
+        return moment
+    # Midnight in UTC would be read as the day before, in a scope that lies west of it.
+    return zones.at_offset(moment, 0)
 
 
 def share(value: Any) -> Any:

@@ -23,7 +23,7 @@ def test_what_is_remembered_is_recalled_with_all_its_options(run):
     stored = run.memory.get(key="drink")
     assert (stored.id, stored.text, stored.kind) == (written["id"], "Likes green tea", "preference")
     assert (stored.importance, stored.pinned, stored.session) == (0.8, True, "s1")
-    assert written["valid_from"] == "2026-03-01T09:00:00Z"
+    assert written["valid_from"] == "2026-03-01T10:00:00+01:00"
     assert stored.expires_at - stored.created_at == timedelta(days=2)
     assert [hit["id"] for hit in run.json("recall", "tea", "--where", '{"topic": "food"}')] == [stored.id]
     assert stored.id in run("find", "tea")

@@ -25,7 +25,7 @@ def test_a_write_is_recalled_with_its_constraints_and_a_prompt(api):
 
     recalled = api("recall", query="where do they live?", k=1.0, where={"by": ["phone"]})
 
-    assert (said["valid_from"], said["importance"]) == ("2026-03-01T09:00:00Z", 1)
+    assert (said["valid_from"], said["importance"]) == ("2026-03-01T10:00:00+01:00", 1)
     assert [hit["id"] for hit in recalled["hits"]] == [said["id"]]
     assert [each["id"] for each in recalled["constraints"]] == [rule["id"]]
     assert "Zürich 🏔" in recalled["prompt"] and "night flight" in recalled["prompt"]

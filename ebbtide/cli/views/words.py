@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from ebbtide.cli.output import as_json, table, text
+from ebbtide.domain import zones
 
 _UNITS_S = {"d": 86_400, "h": 3_600, "m": 60}
 
@@ -17,7 +18,8 @@ def when(moment: datetime) -> str:
 
 
 def day(moment: datetime) -> str:
-    return moment.astimezone().date().isoformat()
+    """Where it happened, if that is known, and else on this machine."""
+    return (moment.astimezone() if zones.offset_minutes(moment) is None else moment).date().isoformat()
 
 
 def counted(number: int, one: str, many: str = "") -> str:

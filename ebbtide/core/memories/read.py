@@ -1,12 +1,14 @@
 """Memories as callers see them. Everything here goes through the `visible` view, which applies the holds."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 from uuid import UUID
 
 from ebbtide.core.memories import copies, outdating
 from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.scopes import View
+from ebbtide.domain import zones
 from ebbtide.domain.records import Memory
 from ebbtide.domain.strategies import EXCERPTS, PASSAGE
 from ebbtide.errors import NotFound
@@ -19,6 +21,7 @@ IS_SUMMARY = f"""(m.strategy IS NOT NULL AND m.strategy <> '{PASSAGE}'
 FIRST_SOURCE_SEQ = """(
     SELECT seq FROM memory WHERE id = (SELECT source_id FROM edge WHERE memory_id = m.id AND position = 1))"""
 IS_EXCERPT = f"coalesce(m.strategy IN {EXCERPTS!r}, false)"
+OFFSET_MINUTES = "(SELECT offset_minutes FROM content WHERE scope_id = %(scope)s AND seq = m.seq)"
 # A contest with a held memory shows once the hold is undone.
 CONTESTED = """(
     EXISTS (SELECT FROM proposal p WHERE p.memory_id = m.id AND p.state = 'open' AND p.action = 'supersede'
@@ -33,6 +36,7 @@ SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence,
     m.valid_from, m.valid_to, m.superseded_by::text, m.stale, m.strategy, m.group_id::text AS "group",
     c.session, c.environment, c.meta AS metadata, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
     m.helped, m.misled, m.endorsed, {CONTESTED} AS contested, c.role, c.speaker, c.subject, c.attribute,
+    c.offset_minutes,
     ARRAY(SELECT successor::text FROM ({outdating.IN_FORCE}) o ORDER BY valid_from DESC NULLS LAST) AS successors,
     ARRAY(SELECT source_id::text FROM {EVERY_EDGE} e WHERE memory_id = m.id AND position <> {copies.POSITION}
           ORDER BY position) AS sources,
@@ -52,17 +56,29 @@ def made_by(alias: str, *strategies: str) -> str:
 
 def select(view: View, condition: str, /, *, through: str = "visible", **params: Any) -> dict[int, Memory]:
     """The memories, by seq, that meet an SQL condition on `m` (memory) and `c` (content)."""
-    query = f"""{_SELECT} FROM {through} m JOIN content_{view.partition} c ON c.scope_id = %(scope)s AND c.seq = m.seq
+    content, zone = f"content_{view.partition}", view.policy.zone
+    query = f"""{_SELECT}, CASE WHEN m.superseded_by IS NOT NULL THEN (
+            SELECT offset_minutes FROM {content} WHERE scope_id = %(scope)s AND at = m.valid_to
+              AND seq = (SELECT seq FROM memory WHERE id = m.superseded_by)) END AS end_offset_minutes
+        FROM {through} m JOIN {content} c ON c.scope_id = %(scope)s AND c.seq = m.seq
         WHERE m.scope_id = %(scope)s AND m.kind <> 'cache' AND {condition}"""
     found = {}
     for row in view.rows(query, **params):
         fields = row._asdict()
         seq = fields.pop("seq")
+        start, end = fields.pop("offset_minutes"), fields.pop("end_offset_minutes")
+        fields["valid_from"] = zones.local(row.valid_from, zone, start)
+        fields["valid_to"] = row.valid_to and _local_end(row.valid_to, zone, start, end)
         review_at = row.confirmed_at + view.policy.preference_review if row.kind == "preference" else None
         successors = fields.pop("successors")
         outdated_by = next(iter(successors), None)
         found[seq] = Memory(**fields, review_at=review_at, outdated=bool(successors), outdated_by=outdated_by)
     return found
+
+
+def _local_end(moment: datetime, zone: tzinfo, start: int | None, end: int | None) -> datetime:
+    """At its successor's offset. Failing that the scope's zone is the best guess, and then its own offset."""
+    return zones.local(moment, zone, start if end is None and zone is UTC else end)
 
 
 def by_ids(view: View, ids: Sequence[UUID]) -> dict[UUID, Memory]:

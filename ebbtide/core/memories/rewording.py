@@ -37,11 +37,12 @@ def reword(tx: View, old: Memory, text: str, metadata: dict[str, Any] | None) ->
         "SELECT max(valid_from) FROM memory WHERE id = ANY(%(ids)s)",
         ids=states.with_duplicates(tx, [UUID(old.id)]),
     )
+    keeps_its_time = old.kind == "episodic" or last_said > tx.now
     arguments = {name: getattr(old, name) for name in _KEPT} | {
         "text": text,
         "supersedes": old,
         "sources": [each for each in old.sources if each in readable],
-        "at": last_said if old.kind == "episodic" or last_said > tx.now else None,
+        "at": last_said.astimezone(old.valid_from.tzinfo) if keeps_its_time else None,
         "ttl": old.expires_at and old.expires_at - tx.now,
         "detect": old.strategy is None,
     }

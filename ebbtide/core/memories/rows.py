@@ -9,6 +9,7 @@ from uuid import UUID
 from ebbtide.core.index import keywords
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
+from ebbtide.domain import zones
 from ebbtide.domain.detection import DETECTED_KINDS
 from ebbtide.domain.draft import Draft
 
@@ -23,7 +24,7 @@ WITH new AS (
         thread bigint, is_turn bool, strategy text, roots bigint[],
         mac bytea, text text, digest bytea, key text, session text, environment text, meta jsonb, sources uuid[],
         task text, terms bigint[], length int, information real, speaker text, asks bool,
-        role text, said_by text, subject text, attribute text, value text)),
+        role text, said_by text, subject text, attribute text, value text, offset_minutes smallint)),
 memories AS (
     INSERT INTO memory (id, scope_id, seq, kind, confidence, importance, pinned, endorsed, valid_from, created_at,
                         confirmed_at, expires_at, thread, turn, series, strategy, roots, idempotency_mac)
@@ -38,9 +39,9 @@ memories AS (
     FROM new),
 contents AS (
     INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta,
-                         role, speaker, subject, attribute, value)
+                         role, speaker, subject, attribute, value, offset_minutes)
     SELECT %(scope)s, seq, text, digest, key, at, session, environment, meta,
-        role, said_by, subject, attribute, value FROM new),
+        role, said_by, subject, attribute, value, offset_minutes FROM new),
 words AS (
     INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
     SELECT %(scope)s, seq, 0, terms, length, information, speaker, asks FROM new WHERE kind <> 'cache'),
@@ -74,6 +75,7 @@ def make(
         "pinned": draft.pinned,
         "endorsed": not (draft.sources or draft.strategy) if draft.endorsed is None else draft.endorsed,
         "at": at,
+        "offset_minutes": zones.offset_minutes(zones.local(at, view.policy.zone)),
         "created_at": view.now,
         "expires_at": _expiry(view, draft, at),
         "thread": 0,
@@ -92,7 +94,7 @@ def make(
         "task": _task(view, draft, is_turn),
     } | columns
     if "digest" not in row:
-        row["digest"] = draft.digest(at)
+        row["digest"] = draft.digest(at, view.policy.zone)
     if row["kind"] == "cache":
         return row
     return row | keywords.entry(view.id, draft.text, draft.said_by, draft.role, row["attribute"])

@@ -60,9 +60,10 @@ def forget_deciders(tx: View, ids: Sequence[UUID], retraction_id: UUID) -> None:
 
 
 def retire(tx: View, retraction_id: UUID | None) -> None:
-    """Erase the last of an emptied scope: its name, and who decided its proposals."""
+    """Erase the last of an emptied scope: its name, its time zone, and who decided its proposals."""
     tx.execute(
-        "UPDATE scope SET retired = true, due_at = %(trim_at)s WHERE id = %(scope)s",
+        """UPDATE scope SET retired = true, due_at = %(trim_at)s, policy = policy - 'timezone'
+           WHERE id = %(scope)s""",
         trim_at=tx.now + tx.policy.tombstone_retention,
     )
     tx.execute("DELETE FROM scope_name WHERE scope_id = %(scope)s")

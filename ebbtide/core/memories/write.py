@@ -194,14 +194,14 @@ def _write_run(
     """Most drafts touch no other memory, and go in together. One that may is inserted before it is linked."""
     keys = Keys(tx, drafts)
     sessions = list({draft.session for draft in drafts if draft.session})
-    digests = [draft.digest(draft.at or tx.now) for draft in drafts]
+    digests = [draft.digest(draft.at or tx.now, tx.policy.zone) for draft in drafts]
     latest = tx.last_seq
     tx.last_seq += sum(keys.earlier(draft) is None for draft in drafts)
     begin = _BEGIN.format(partition=tx.partition)
     found = tx.row(begin, last_seq=tx.last_seq, seq=latest, sessions=sessions, digests=digests)
     now, seen = succession.moment_after(tx, found.written_at), set(found.stored)
     if now != tx.now:  # An episode's digest depends on its day.
-        digests = [draft.digest(draft.at or now) for draft in drafts]
+        digests = [draft.digest(draft.at or now, tx.policy.zone) for draft in drafts]
         seen = set(tx.value(f"SELECT {_STORED_DIGESTS}".format(partition=tx.partition), digests=digests))
     begun, seqs = _begun(sessions, found.threads), itertools.count(latest + 1)
     weights: dict[tuple[UUID, ...], tuple[list[int], float]] = {}
@@ -215,7 +215,7 @@ def _write_run(
         draft = succession.complete(tx, given, now)
         at = draft.at or now
         if (draft.kind, at) != (given.kind, given.at or now):
-            digest = draft.digest(at)
+            digest = draft.digest(at, tx.policy.zone)
         if draft.sources and draft.sources not in weights:
             require_sources(tx, draft.sources, inherited=inherited)
             weights[draft.sources] = weigh(tx, draft.sources)

@@ -3,8 +3,8 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
 from typing import Any
 from uuid import UUID
 
@@ -13,6 +13,7 @@ from ebbtide.core.nightly import composing
 from ebbtide.core.nightly.rules import topics
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
 from ebbtide.core.scopes import View
+from ebbtide.domain import zones
 from ebbtide.domain.checks import validated
 from ebbtide.domain.draft import Draft
 from ebbtide.domain.records import Memory
@@ -39,6 +40,9 @@ WHERE m.id = ANY(%(ids)s) AND m.turn IS NOT NULL AND m.roots = ARRAY[m.seq] AND 
   AND (m.valid_from > %(too_old)s OR %(too_old)s::timestamptz IS NULL)
 ORDER BY m.seq
 """
+_TURNS = f"""
+SELECT id, thread, valid_from, {read.OFFSET_MINUTES} AS offset_minutes FROM memory m
+WHERE scope_id = %(scope)s AND turn IS NOT NULL"""
 # On to the next episode, which skips the summaries that were just written.
 _ADVANCE = """
 UPDATE scope SET summarized_upto = greatest(summarized_upto, coalesce((
@@ -63,30 +67,50 @@ class _Plan:
     replaces: UUID | None
 
 
+@dataclass
+class _Day:
+    """A session's new episodes of one local day. They may differ in offset, and so in when the day began."""
+
+    thread: int
+    date: date
+    ids: list[UUID] = field(default_factory=list)
+    midnights: set[datetime] = field(default_factory=set)
+
+
 def run(visit: Visit) -> Pages:
     with visit.reading() as view:
         after, newest = view.row("SELECT summarized_upto, last_seq FROM scope WHERE id = %(scope)s") or (0, 0)
     while after < newest:
         upto = min(after + PAGE, newest)
         with visit.reading() as view:
-            buckets = view.rows(
-                """SELECT thread, date_trunc('day', valid_from) AS day, array_agg(id) AS ids FROM memory
-                   WHERE scope_id = %(scope)s AND seq > %(after)s AND seq <= %(upto)s AND turn IS NOT NULL
-                   GROUP BY 1, 2 ORDER BY min(seq)""",
-                after=after,
-                upto=upto,
-            )
-        for bucket in buckets:
-            yield from _summarize(visit, bucket.thread, bucket.day, bucket.ids)
+            days = _days(view, after, upto)
+        for day in days:
+            yield from _summarize(visit, day)
         with visit.locked() as tx:
             after = tx.value(_ADVANCE, upto=upto)
         yield {}
 
 
-def _summarize(visit: Visit, thread: int, day: datetime, new_ids: list[UUID]) -> Pages:
+def _days(view: View, after: int, upto: int) -> list[_Day]:
+    days: dict[tuple[int, date], _Day] = {}
+    for row in view.rows(
+        f"{_TURNS} AND seq > %(after)s AND seq <= %(upto)s ORDER BY seq", after=after, upto=upto
+    ):
+        at = _local(view, row)
+        day = days.setdefault((row.thread, at.date()), _Day(row.thread, at.date()))
+        day.ids.append(row.id)
+        day.midnights.add(datetime.combine(day.date, time(), at.tzinfo))
+    return list(days.values())
+
+
+def _local(view: View, turn: Any) -> datetime:
+    return zones.local(turn.valid_from, view.policy.zone, turn.offset_minutes)
+
+
+def _summarize(visit: Visit, day: _Day) -> Pages:
     for _ in range(_MAX_TRIES):
         with visit.reading() as view:
-            plans = _plan(view, _bucket(view, thread, day, new_ids))
+            plans = _plan(view, _bucket(view, day))
         for plan in plans:
             if visit.rt.language_model and not visit.rehearsal:
                 # The model must not be shown what was retracted while it worked on the last plan.
@@ -104,7 +128,7 @@ def _summarize(visit: Visit, thread: int, day: datetime, new_ids: list[UUID]) ->
                 # A retraction, or another run, may have come between the reading and now.
                 if _episodes(tx, [row.id for row in plan.rows]) != plan.rows:
                     break
-                _publish(tx, plan, day, arguments)
+                _publish(tx, plan, day.date, arguments)
             yield {"summarized": 1}
         else:
             return
@@ -115,16 +139,16 @@ def _episodes(view: View, ids: Sequence[UUID]) -> list[Any]:
     return view.rows(_EPISODES, ids=list(ids), too_old=too_old(view))
 
 
-def _bucket(view: View, thread: int, day: datetime, new_ids: list[UUID]) -> list[Any]:
+def _bucket(view: View, day: _Day) -> list[Any]:
     """The new episodes, the latest others of their session and day, and the inputs of their summaries."""
-    neighbours = view.column(
-        f"""SELECT id FROM memory WHERE scope_id = %(scope)s AND thread = %(thread)s AND turn IS NOT NULL
-              AND valid_from >= %(day)s AND valid_from < %(day)s + interval '1 day'
+    near = view.rows(
+        f"""{_TURNS} AND thread = %(thread)s AND valid_from >= %(first)s AND valid_from < %(last)s + interval '1 day'
             ORDER BY valid_from DESC, seq DESC LIMIT {_NEIGHBOURS}""",
-        thread=thread,
-        day=day,
+        thread=day.thread,
+        first=min(day.midnights),
+        last=max(day.midnights),
     )
-    rows = _episodes(view, [*new_ids, *neighbours])
+    rows = _episodes(view, [*day.ids, *(row.id for row in near if _local(view, row).date() == day.date)])
     if all(row.covered for row in rows):
         return []
     inputs = view.column(
@@ -154,7 +178,7 @@ def _plan(view: View, rows: list[Any]) -> list[_Plan]:
     return plans
 
 
-def _publish(tx: View, plan: _Plan, day: datetime, arguments: dict[str, Any]) -> None:
+def _publish(tx: View, plan: _Plan, day: date, arguments: dict[str, Any]) -> None:
     inputs = hashlib.sha256(b"".join(row.id.bytes for row in plan.rows)).hexdigest()
     session = plan.episodes[0].session
     fixed = {
@@ -164,7 +188,7 @@ def _publish(tx: View, plan: _Plan, day: datetime, arguments: dict[str, Any]) ->
         "supersedes": plan.replaces,
         "session": session,
         "at": max(each.valid_from for each in plan.episodes),
-        "idempotency_key": f"{SUMMARY}/{day.date()}/{inputs}",
+        "idempotency_key": f"{SUMMARY}/{day}/{inputs}",
     }
     written = write.write(tx, [validated(Draft, arguments | fixed)], authority="late-episodes")[0]
     reason = "late-episodes" if plan.replaces else "session" if session else "day"

@@ -63,7 +63,7 @@ def _reduce(tx: View, task: Any) -> bool:
         states.record(tx, [task.id], "reduced", "no-decisions-noted")
         return False
     quoted = [source for each in arguments["metadata"]["sentences"] for source in each["sources"]]
-    fixed = {"sources": [task.id, *quoted], "strategy": DECISIONS, "at": task.valid_to}
+    fixed = {"sources": [task.id, *quoted], "strategy": DECISIONS, "at": notes[task.seq].valid_to}
     written = write.write(tx, [validated(Draft, arguments | fixed)])[0]
     states.record(tx, [written.id], "summarized", "task-finished", {"task": task.id})
     states.record(tx, [task.id], "reduced", "task-finished", {"to": written.id})

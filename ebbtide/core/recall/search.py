@@ -70,7 +70,7 @@ def _begin(rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, plain: bo
     if not surveyed:
         return []
     speakers = list(dict.fromkeys(name for _, survey in surveyed for name in survey.speakers))
-    asked = question.parse(request.query, speakers, view.now)
+    asked = question.parse(request.query, speakers, view.now.astimezone(surveyed[0][0].policy.zone))
     dense = Dense(rt, view.id, surveyed[0][1].space, [clause.text for clause in asked.clauses])
     return [
         _Search(rt, view, replace(survey, speakers=speakers), request, asked, dense, plain)

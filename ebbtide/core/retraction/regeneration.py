@@ -113,11 +113,14 @@ def _draft(
     sources: Sequence[Memory],
     given: dict[str, Any],
 ) -> Draft:
+    at = old.valid_from if previous is None or old.kind == "episodic" else max(tx.now, old.valid_from)
+    # An erased memory has no offset left, so the source that is nearest in time lends its own.
+    nearest = previous or min(sources, key=lambda each: abs(each.valid_from - at))
     inherited = {
         "kind": old.kind,
         "importance": old.importance,
         "pinned": old.pinned,
-        "at": old.valid_from if previous is None or old.kind == "episodic" else max(tx.now, old.valid_from),
+        "at": at.astimezone(nearest.valid_from.tzinfo) if at == old.valid_from else at,
         "ttl": old.expires_at and old.expires_at - tx.now,
     }
     # It descends from all that the strategy was shown, whatever the strategy says.
