@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ebbtide.client.session import Session
-from ebbtide.core.memories import read, write
+from ebbtide.core.memories import write
 from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.messages import turns
 from ebbtide.domain.records import Memory
@@ -26,11 +26,12 @@ class Observing:
             return []
         with self._session.changing(self._ref, create=True) as tx:
             try:
-                ids = [each.id for each in write.write(tx, drafts)]
+                results = write.write(tx, drafts)
             except Refused:
                 raise Refused(
                     "A message has the `id` of an earlier one in this session, and other content. "
                     "Give an edited message a new id. Nothing was written."
                 ) from None
-            found = read.by_ids(tx, ids)
-        return [found[each] for each in dict.fromkeys(ids) if each in found and not found[each].deleted_at]
+            found = write.memories(tx, results)
+        ids = dict.fromkeys(each.id for each in results)
+        return [found[each] for each in ids if each in found and not found[each].deleted_at]

@@ -139,7 +139,7 @@ class Writes:
                     raise Refused(
                         f"That idempotency key belongs to memory {result.id}, which was retracted or erased."
                     )
-            found = read.by_ids(tx, [result.id for result in results])
+            found = write.memories(tx, results)
             return [found[result.id] for result in results]
 
         return self._session.change(self._ref, store, create=True, include=self._include)

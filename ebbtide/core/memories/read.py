@@ -31,12 +31,12 @@ CONTESTED = """(
 # Behind a subquery the list's length is unknown, so one plan serves every call.
 _BY_IDS = "m.id = ANY((SELECT %(ids)s::uuid[])::uuid[])"
 
-_SELECT = f"""
-SELECT m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence, m.importance, m.pinned,
+OWN_COLUMNS = """m.seq, m.id::text, c.text, m.kind, c.key, m.status, m.tier, m.confidence, m.importance, m.pinned,
     m.valid_from, m.valid_to, m.superseded_by::text, m.stale, m.strategy, m.group_id::text AS "group",
     c.session, c.environment, c.meta AS metadata, m.created_at, m.confirmed_at, m.expires_at, m.deleted_at,
-    m.helped, m.misled, m.endorsed, {CONTESTED} AS contested, c.role, c.speaker, c.subject, c.attribute,
-    c.offset_minutes,
+    m.helped, m.misled, m.endorsed, c.role, c.speaker, c.subject, c.attribute, c.offset_minutes"""
+_SELECT = f"""
+SELECT {OWN_COLUMNS}, {CONTESTED} AS contested,
     ARRAY(SELECT successor::text FROM ({outdating.IN_FORCE}) o ORDER BY valid_from DESC NULLS LAST) AS successors,
     ARRAY(SELECT source_id::text FROM {EVERY_EDGE} e WHERE memory_id = m.id AND position <> {copies.POSITION}
           ORDER BY position) AS sources,
@@ -56,24 +56,39 @@ def made_by(alias: str, *strategies: str) -> str:
 
 def select(view: View, condition: str, /, *, through: str = "visible", **params: Any) -> dict[int, Memory]:
     """The memories, by seq, that meet an SQL condition on `m` (memory) and `c` (content)."""
-    content, zone = f"content_{view.partition}", view.policy.zone
+    content = f"content_{view.partition}"
     query = f"""{_SELECT}, CASE WHEN m.superseded_by IS NOT NULL THEN (
             SELECT offset_minutes FROM {content} WHERE scope_id = %(scope)s AND at = m.valid_to
               AND seq = (SELECT seq FROM memory WHERE id = m.superseded_by)) END AS end_offset_minutes
         FROM {through} m JOIN {content} c ON c.scope_id = %(scope)s AND c.seq = m.seq
         WHERE m.scope_id = %(scope)s AND m.kind <> 'cache' AND {condition}"""
-    found = {}
-    for row in view.rows(query, **params):
-        fields = row._asdict()
-        seq = fields.pop("seq")
-        start, end = fields.pop("offset_minutes"), fields.pop("end_offset_minutes")
-        fields["valid_from"] = zones.local(row.valid_from, zone, start)
-        fields["valid_to"] = row.valid_to and _local_end(row.valid_to, zone, start, end)
-        review_at = row.confirmed_at + view.policy.preference_review if row.kind == "preference" else None
-        successors = fields.pop("successors")
-        outdated_by = next(iter(successors), None)
-        found[seq] = Memory(**fields, review_at=review_at, outdated=bool(successors), outdated_by=outdated_by)
-    return found
+    return {row.seq: _memory(view, row) for row in view.rows(query, **params)}
+
+
+def unrelated(view: View, row: Any) -> Memory:
+    """From its `OWN_COLUMNS`, a memory that is known to have no source, proposal or successor."""
+    return _memory(
+        view,
+        row,
+        contested=False,
+        successors=[],
+        sources=[],
+        awaiting_approval=False,
+        counter_evidence=[],
+        end_offset_minutes=None,
+    )
+
+
+def _memory(view: View, row: Any, **known: Any) -> Memory:
+    fields, zone = row._asdict() | known, view.policy.zone
+    del fields["seq"]
+    start, end = fields.pop("offset_minutes"), fields.pop("end_offset_minutes")
+    fields["valid_from"] = zones.local(row.valid_from, zone, start)
+    fields["valid_to"] = row.valid_to and _local_end(row.valid_to, zone, start, end)
+    review_at = row.confirmed_at + view.policy.preference_review if row.kind == "preference" else None
+    successors = fields.pop("successors")
+    outdated_by = next(iter(successors), None)
+    return Memory(**fields, review_at=review_at, outdated=bool(successors), outdated_by=outdated_by)
 
 
 def _local_end(moment: datetime, zone: tzinfo, start: int | None, end: int | None) -> datetime:

@@ -7,16 +7,18 @@ from typing import Any
 from uuid import UUID
 
 from ebbtide.core.index import keywords
+from ebbtide.core.memories import read
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 from ebbtide.domain import zones
 from ebbtide.domain.detection import DETECTED_KINDS
 from ebbtide.domain.draft import Draft
+from ebbtide.domain.records import Memory
 
 Row = dict[str, Any]
 
 # One JSON parameter costs the driver a fraction of what a parameter for each column does.
-_INSERT = """
+_ROWS = """
 WITH new AS (
     SELECT * FROM json_to_recordset(%(rows)s::text::json) AS r (
         id uuid, seq bigint, kind text, confidence float, importance float, pinned bool, endorsed bool,
@@ -36,22 +38,24 @@ memories AS (
             SELECT series FROM memory WHERE scope_id = %(scope)s AND seq = (
                 SELECT seq FROM content WHERE scope_id = %(scope)s AND key = new.key LIMIT 1)), seq) END,
         strategy, roots, mac
-    FROM new),
+    FROM new RETURNING *),
 contents AS (
     INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta,
                          role, speaker, subject, attribute, value, offset_minutes)
     SELECT %(scope)s, seq, text, digest, key, at, session, environment, meta,
-        role, said_by, subject, attribute, value, offset_minutes FROM new),
+        role, said_by, subject, attribute, value, offset_minutes FROM new RETURNING *),
 words AS (
     INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
     SELECT %(scope)s, seq, 0, terms, length, information, speaker, asks FROM new WHERE kind <> 'cache'),
+queued AS (INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, task FROM new WHERE kind <> 'cache')"""
+_INSERT = f"""{_ROWS},
 named AS (
     SELECT new.id, s.*, EXISTS (SELECT FROM memory WHERE id = s.source AND scope_id <> %(scope)s OFFSET 0) AS far
     FROM new, unnest(sources) WITH ORDINALITY s (source, place)),
-edges AS (INSERT INTO edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE NOT far),
-far_edges AS (INSERT INTO far_edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE far)
-INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, task FROM new WHERE kind <> 'cache'
+edges AS (INSERT INTO edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE NOT far)
+INSERT INTO far_edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE far
 """
+_INSERT_UNRELATED = f"{_ROWS} SELECT {read.OWN_COLUMNS} FROM memories m JOIN contents c USING (seq)"
 
 
 def make(
@@ -102,7 +106,13 @@ def make(
 
 def insert(tx: View, rows: Sequence[Row]) -> None:
     if rows:
-        tx.execute(_INSERT, rows=json.dumps(rows, ensure_ascii=False, default=_as_text))
+        tx.execute(_INSERT, rows=_as_json(rows))
+
+
+def insert_unrelated(tx: View, rows: Sequence[Row]) -> dict[UUID, Memory]:
+    """For rows with no source, key or twin. It gives them back, since reading them costs more than this."""
+    stored = tx.rows(_INSERT_UNRELATED, rows=_as_json(rows)) if rows else []
+    return {UUID(row.id): read.unrelated(tx, row) for row in stored}
 
 
 def _task(view: View, draft: Draft, is_turn: bool) -> str:
@@ -111,6 +121,10 @@ def _task(view: View, draft: Draft, is_turn: bool) -> str:
         return "extract"
     compared = draft.kind in DETECTED_KINDS and draft.role != "assistant"
     return "detect" if compared and draft.detect and view.policy.detect_changes else "index"
+
+
+def _as_json(rows: Sequence[Row]) -> str:
+    return json.dumps(rows, ensure_ascii=False, default=_as_text)
 
 
 def _as_text(value: bytes | datetime | UUID) -> str:

@@ -8,24 +8,25 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from ebbtide.core.memories import duplicates, retellings, rows, staleness, succession, versions
+from ebbtide.core.memories import duplicates, read, retellings, rows, staleness, succession, versions
 from ebbtide.core.memories.rules import confidence
 from ebbtide.core.scopes import View
 from ebbtide.domain.draft import Draft
+from ebbtide.domain.records import Memory
 from ebbtide.errors import NotFound, Refused
 from ebbtide.stores.postgres import Sql
 
 IMPORT_KEY_PREFIX = "import:"
 _ROWS_PER_STATEMENT = 200
 
-# Lists stand behind a subquery, where their length is unknown, so that one plan serves every call.
+# Lists go as JSON: the driver adapts it faster, and the planner cannot see its length, so one plan serves every call.
 _THREADS = """ARRAY(
     SELECT (SELECT thread FROM memory WHERE scope_id = %(scope)s AND seq = (
         SELECT seq FROM content_{partition} WHERE scope_id = %(scope)s AND session = name LIMIT 1))
-    FROM unnest((SELECT %(sessions)s::text[])) WITH ORDINALITY s (name, place) ORDER BY place)"""
+    FROM json_array_elements_text(%(sessions)s::text::json) WITH ORDINALITY s (name, place) ORDER BY place)"""
 
 _STORED_DIGESTS = """ARRAY(
-    SELECT given FROM unnest((SELECT %(digests)s::bytea[])) given
+    SELECT given FROM json_array_elements_text(%(digests)s::text::json) hex, decode(hex, 'hex') given
     WHERE EXISTS (SELECT FROM content_{partition} WHERE scope_id = %(scope)s AND digest = given OFFSET 0))"""
 
 _RESERVE = "UPDATE scope SET last_seq = %(last_seq)s WHERE id = %(scope)s"
@@ -68,10 +69,11 @@ GROUP BY coalesce(group_id, id)
 
 @dataclass(frozen=True)
 class Written:
-    """`existing` and `erased` are what an idempotency key found."""
+    """`existing` and `erased` are what an idempotency key found. `memory` is there if the insert gave it."""
 
     id: UUID
     outcome: Literal["created", "existing", "erased"]
+    memory: Memory | None = None
 
 
 def write(
@@ -85,6 +87,12 @@ def write(
     for start in range(0, len(drafts), _ROWS_PER_STATEMENT):
         results += _write_run(tx, drafts[start : start + _ROWS_PER_STATEMENT], authority, inherited)
     return results
+
+
+def memories(tx: View, results: Sequence[Written]) -> dict[UUID, Memory]:
+    """What one `write` has just left. A single draft that touched another memory may have changed any of them."""
+    inserted = {each.id: each.memory for each in results if each.memory}
+    return inserted if len(inserted) == len(results) else read.by_ids(tx, [each.id for each in results])
 
 
 class Keys:
@@ -122,7 +130,7 @@ class Keys:
 def threads(view: View, sessions: Collection[str]) -> dict[str, int]:
     """The numbers of those sessions that have begun."""
     query = f"SELECT {_THREADS}".format(partition=view.partition)
-    return _begun(sessions, view.value(query, sessions=list(sessions)))
+    return _begun(sessions, view.value(query, sessions=json.dumps(list(sessions))))
 
 
 def _begun(sessions: Collection[str], numbers: Sequence[int | None]) -> dict[str, int]:
@@ -198,16 +206,19 @@ def _write_run(
     latest = tx.last_seq
     tx.last_seq += sum(keys.earlier(draft) is None for draft in drafts)
     begin = _BEGIN.format(partition=tx.partition)
-    found = tx.row(begin, last_seq=tx.last_seq, seq=latest, sessions=sessions, digests=digests)
+    found = tx.row(
+        begin, last_seq=tx.last_seq, seq=latest, sessions=json.dumps(sessions), digests=_in_hex(digests)
+    )
     now, seen = succession.moment_after(tx, found.written_at), set(found.stored)
     if now != tx.now:  # An episode's digest depends on its day.
         digests = [draft.digest(draft.at or now, tx.policy.zone) for draft in drafts]
-        seen = set(tx.value(f"SELECT {_STORED_DIGESTS}".format(partition=tx.partition), digests=digests))
+        query = f"SELECT {_STORED_DIGESTS}".format(partition=tx.partition)
+        seen = set(tx.value(query, digests=_in_hex(digests)))
     begun, seqs = _begun(sessions, found.threads), itertools.count(latest + 1)
     weights: dict[tuple[UUID, ...], tuple[list[int], float]] = {}
     waiting: list[rows.Row] = []
     derived: dict[UUID, str | None] = {}
-    results = []
+    results, linked = [], False
     for given, digest in zip(drafts, digests, strict=True):
         if earlier := keys.earlier(given):
             results.append(earlier)
@@ -230,12 +241,20 @@ def _write_run(
             rows.insert(tx, waiting)
             waiting.clear()
             _link(tx, draft, memory_id, seq, digest, authority)
+            linked = True
         seen.add(digest)
         results.append(Written(memory_id, "created"))
+    if not linked and not derived:
+        inserted = rows.insert_unrelated(tx, waiting)
+        return [Written(each.id, each.outcome, inserted.get(each.id)) for each in results]
     rows.insert(tx, waiting)
     staleness.begin(tx, list(derived))
     retellings.begin(tx, [each for each, strategy in derived.items() if strategy])
     return results
+
+
+def _in_hex(digests: Sequence[bytes]) -> str:
+    return json.dumps([each.hex() for each in digests])
 
 
 def _link(tx: View, draft: Draft, memory_id: UUID, seq: int, digest: bytes, authority: str) -> None:
