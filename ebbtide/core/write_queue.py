@@ -30,13 +30,16 @@ _SLOW_WORK = {
 def drain(rt: Runtime, scope_ids: Sequence[UUID]) -> Counter[str]:
     """Work off one batch of these scopes' outbox. The counts are empty when nothing was due."""
     with rt.db.connect() as sql:
-        entries = outbox.claim(sql, scope_ids)
+        entries, following = outbox.claim(sql, scope_ids)
     counts: Counter[str] = Counter()
-    indexed = _index(rt, [entry for entry in entries if entry.task != "regenerate"], counts)
-    # While the entries are still in the outbox, so that `settle` waits for this too.
-    counts["demoted"] = sum(_relieve(rt, scope_id) for scope_id in {entry.scope_id for entry in indexed})
-    with rt.db.connect() as sql:
-        outbox.finish(sql, [entry for entry in indexed if entry.task not in _SLOW_WORK])
+    embedded = _halving(rt, indexing.embed_everywhere, _to_index(entries), counts)
+    with indexing.embedding_ahead(rt, _memories(_to_index(following))):
+        indexed = _halving(rt, indexing.publish, embedded, counts)
+        counts["indexed"] = len(indexed)
+        # While the entries are still in the outbox, so that `settle` waits for this too.
+        counts["demoted"] = sum(_relieve(rt, scope_id) for scope_id in {entry.scope_id for entry in indexed})
+        with rt.db.connect() as sql:
+            outbox.finish(sql, [entry for entry in indexed if entry.task not in _SLOW_WORK])
     slow = [entry for entry in indexed if entry.task in _SLOW_WORK] + [
         e for e in entries if e.task == "regenerate"
     ]
@@ -60,22 +63,31 @@ def _attempt_briefly(rt: Runtime, entry: Entry, work: Callable[[Runtime, UUID, U
     return False
 
 
-def _index(rt: Runtime, entries: list[Entry], counts: Counter[str]) -> list[Entry]:
-    """Index the entries, halving a batch that fails until the row at fault stands alone."""
+def _to_index(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.task != "regenerate"]
+
+
+def _memories(entries: list[Entry]) -> list[UUID]:
+    return list({entry.memory_id for entry in entries})
+
+
+def _halving(
+    rt: Runtime, step: Callable[[Runtime, list[UUID]], None], entries: list[Entry], counts: Counter[str]
+) -> list[Entry]:
+    """The entries that passed the step. A batch that fails is halved until the row at fault stands alone."""
     if not entries:
         return []
     try:
-        indexing.index(rt, list({entry.memory_id for entry in entries}))
+        step(rt, _memories(entries))
     except failures.OUTAGES:
         raise
     except Exception as error:
         if len(entries) > 1:
             half = len(entries) // 2
-            return _index(rt, entries[:half], counts) + _index(rt, entries[half:], counts)
+            return _halving(rt, step, entries[:half], counts) + _halving(rt, step, entries[half:], counts)
         outbox.postpone(rt, entries[0], error)
         counts["postponed"] += 1
         return []
-    counts["indexed"] += len(entries)
     return entries
 
 

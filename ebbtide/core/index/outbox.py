@@ -76,17 +76,20 @@ def waiting_scopes(sql: Sql, lane: int, lanes: int) -> list[UUID]:
     )
 
 
-def claim(sql: Sql, scope_ids: Sequence[UUID]) -> list[Entry]:
-    """An equal share of a batch for each scope, so that a busy one starves no other."""
+def claim(sql: Sql, scope_ids: Sequence[UUID]) -> tuple[list[Entry], list[Entry]]:
+    """A batch, and the one after it. Each scope has an equal share, so that a busy one starves no other."""
     if not scope_ids:
-        return []
+        return [], []
+    share = BATCH // len(scope_ids)
+    # With a parameter for the limit or a list of known length, this would be planned anew each time.
     rows = sql.rows(
-        f"""SELECT o.* FROM unnest(%(scopes)s::uuid[]) w (scope_id),
-            LATERAL (SELECT o.id, o.scope_id, o.memory_id, o.task {_DUE} LIMIT %(share)s) o""",
+        f"""SELECT o.* FROM unnest((SELECT %(scopes)s::uuid[])) w (scope_id), LATERAL (
+                SELECT *, row_number() OVER (ORDER BY id) AS place FROM (
+                    SELECT o.id, o.scope_id, o.memory_id, o.task {_DUE} LIMIT {2 * share}) o) o""",
         scopes=list(scope_ids),
-        share=BATCH // len(scope_ids),
     )
-    return [Entry(*row) for row in rows]
+    now = [Entry(*row[:-1]) for row in rows if row.place <= share]
+    return now, [Entry(*row[:-1]) for row in rows if row.place > share]
 
 
 def pending(sql: Sql, scope_id: UUID) -> bool:
