@@ -52,11 +52,12 @@ chaos: .venv/.dev
 	$(if $(filter 0,$(KILLS)),,$(BIN)/python -m tests.chaos --seed $(SEED) --kills $(KILLS))
 
 # The peers pin other versions of shared libraries, so they get an environment of their own.
+# ARGS=--help lists the parts and sizes.
 bench: $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-bench
 	$(BIN)/uv pip install --quiet --python .venv-bench --system-certs --compile-bytecode \
 		--editable . -r benchmarks/speed/requirements.txt
-	.venv-bench/bin/python -m benchmarks.speed
+	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header --no-annotate \

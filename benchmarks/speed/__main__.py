@@ -1,81 +1,134 @@
-"""Ebbtide beside mem0 and LangGraph's store, in one run: make bench. It prints a line of JSON a measure."""
+"""Ebbtide beside LangGraph's store and mem0, in one run: make bench. Each part's module has its method."""
 
 import argparse
 import os
+import platform
+import subprocess
 import tempfile
+import time
+import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
-import ebbtide
-from benchmarks.speed import alone, beside_peers, pgvector
-from benchmarks.speed.bench import Bench
-from benchmarks.speed.systems import LangGraph, Mem0
-from benchmarks.speed.timing import ratios, report
-from ebbtide.local.stack import Stack
+from benchmarks.speed import alone, callers, conversation, footprint, reading, startup, writing
+from benchmarks.speed.results import Results
+from benchmarks.speed.stores import SEED_SCOPES, Stores, note
+from ebbtide import connection
+from ebbtide.local.files import make_folder
 from ebbtide.settings import Settings
-from ebbtide.stores.embedder import open_embedder
+
+# Parts that only read come before those that write, which make the scopes a little larger.
+PARTS = {
+    "import": writing.bulk_import,
+    "include": reading.include,
+    "startup": startup.run,
+    "no-writes": reading.no_writes,
+    "first": reading.first,
+    "callers": callers.run,
+    "million": reading.million,
+    "memory": footprint.run,
+    "conversation": conversation.run,
+    "writes": writing.writes,
+    "alone": alone.run,
+}
+_ON_REQUEST = ("alone",)
+_OF_THE_MILLION = {"million", "memory"}
+_FILLS = """The stores hold copies of ten scopes that were really written. Unlike real writes, copies share texts and
+times, leave no dead rows or audit trail, and have their keyword and HNSW indexes built at the end. The peers'
+repeated vectors have noise added, and mem0's history file is empty."""
 
 
-def beside(bench: Bench, settings: Settings, cleanup: ExitStack, size: int) -> None:
-    embedder = open_embedder(settings.embedder, None, settings)
-    graph = LangGraph(cleanup.enter_context(pgvector.server(settings.downloads)), embedder)
-    peers = [graph, Mem0(Path(cleanup.enter_context(tempfile.TemporaryDirectory())), embedder)]
-    scopes = [f"user-{number:03}" for number in range(100)]
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add, usual = parser.add_argument, [name for name in PARTS if name not in _ON_REQUEST]
+    add("--part", nargs="+", choices=PARTS, default=usual, metavar="NAME", help=f"any of {', '.join(PARTS)}")
+    add("--scope-size", type=int, default=1_000, help="memories a scope")
+    add(
+        "--sizes",
+        type=int,
+        nargs=2,
+        default=[10_000, 100_000],
+        help="memories in the two stores beside the peers",
+    )
+    add("--million", type=int, default=1_000_000, help="memories in the largest store")
+    add("--visits", type=int, default=10_000, help="scopes in the largest store")
+    add("--only", choices=("small", "large"), help="where a part measures both sizes, measure this one")
+    add("--calls", type=int, default=200, help="timed calls for each figure")
+    add("--no-mem0", action="store_true", help="leave mem0 out")
+    add("--release", default="3cf90cc", help="the commit to compare the start with")
+    add("--home", type=Path, help="keep the stores here, and their servers running, for the next run")
+    add("--refill", action="store_true", help="fill the kept stores again, without earlier runs' writes")
+    add("--stop", action="store_true", help="stop the servers in --home, and measure nothing")
+    add("--json", type=Path, help="where to save the figures, if not in the folder for temporary files")
+    options = parser.parse_args()
+    (small, large), size = options.sizes, options.scope_size
+    if size < 1 or options.calls < 1 or not SEED_SCOPES * size <= small < large < options.million:
+        parser.error(f"The sizes must rise, from at least {SEED_SCOPES} scopes up to --million.")
+    if not 0 < options.million - large <= (options.visits - large // size) * size:
+        parser.error("--visits is too few scopes to hold --million memories.")
+    if options.stop and not options.home:
+        parser.error("--stop needs --home.")
+    if not connection.is_local(Settings.load()):
+        parser.error("Unset the EBBTIDE_*_URL settings. The benchmark writes only to servers of its own.")
+    return options
 
-    beside_peers.bulk_import(bench, peers, embedder, scopes[:10], size)
-    bench.tidy()
-    graph.tidy()
-    small = beside_peers.recall(bench, peers, scopes[:10], f"{size * 10} memories", 200)
-    beside_peers.remember(bench, peers, scopes[:10], f"{size * 10} memories")
-    report(f"memory in MB, {size * 10} memories", **bench.memory_mb(scopes[:10]))
 
-    bench.ours.load(bench.plan(dict.fromkeys(scopes[10:], size)))
-    graph.fill(beside_peers.vectors_of(bench, scopes[10:]))
-    bench.tidy()
-    large = beside_peers.recall(bench, [graph], scopes, f"{size * 100} memories", 600)
-    report("recall as the store grows tenfold", **{name: ratios(large[name], small[name]) for name in large})
-    beside_peers.remember(bench, [graph], scopes[:10], f"{size * 100} memories")
-    report(f"memory in MB, {size * 100} memories", **bench.memory_mb(scopes))
-    with bench.sql() as sql:
-        [postgres] = sql.execute(
-            "SELECT pg_database_size(current_database()) / count(*) FROM memory"
-        ).fetchone()
-    report("bytes a memory", postgres=postgres)
-
-
-def by_itself(bench: Bench, _: Settings, __: ExitStack, size: int) -> None:
-    scopes = [f"user-{number:03}" for number in range(10)]
-    bench.ours.load(bench.plan(dict.fromkeys(scopes, size)))
-    bench.tidy()
-    alone.retract_returns(bench, scopes[0])
-    alone.during_the_night(bench, scopes)
-    alone.retract_to_receipt(bench, size)
-    alone.archive(bench, size)
-    alone.idle_scopes(bench, scopes, size * 10)
-    alone.sustained(bench, size, 20)
-    alone.fairness(bench, size * 3)
+def _measure(stores: Stores, options: argparse.Namespace) -> None:
+    commit = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True, text=True).stdout
+    run = {
+        "commit": commit.strip(),
+        "machine": {"cores": os.cpu_count(), "python": platform.python_version()},
+        "options": {name: value for name, value in vars(options).items() if name not in ("home", "json")},
+        "run_on_these_stores": stores.claim_home(),
+        "fills": " ".join(_FILLS.split()),
+        "parts": {},
+    }
+    path = options.json or Path(tempfile.gettempdir(), time.strftime("ebbtide-speed-%Y%m%d-%H%M%S.json"))
+    results, failed = Results(path, run), []
+    results.save()
+    if options.refill:
+        stores.forget_fills()
+    if _OF_THE_MILLION.intersection(options.part):
+        stores.require_room(options.million)
+    for name in filter(options.part.__contains__, PARTS):
+        note(name)
+        started, stores.filling_s = time.monotonic(), 0
+        try:
+            if name not in _OF_THE_MILLION:
+                stores.stop_million()
+            PARTS[name](stores, results)
+        except Exception:  # One part's failure must not cost the others their figures.
+            traceback.print_exc()
+            failed.append(name)
+        finally:
+            stores.close_clients()
+        run["parts"][name] = {
+            "seconds": round(time.monotonic() - started),
+            "of_which_filling": round(stores.filling_s),
+            "load": round(os.getloadavg()[0], 1),
+            "failed": name in failed,
+        }
+        results.save()
+    results.show()
+    print(f"\n{_FILLS}\nSaved in {path}")
+    if failed:
+        raise SystemExit(f"These parts failed: {', '.join(failed)}")
 
 
 def main() -> None:
-    parts = {"peers": beside, "alone": by_itself}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--scope-size", type=int, default=1_000, help="memories a scope; every size scales with it"
-    )
-    parser.add_argument("--part", choices=parts, help="run just this one")
-    options = parser.parse_args()
-    for name in [options.part] if options.part else parts:
-        with ExitStack() as cleanup:
-            home = cleanup.enter_context(tempfile.TemporaryDirectory())
-            # Beside the peers it gets one write lane, so that it too embeds on one thread.
-            os.environ.update(EBBTIDE_HOME=home, EBBTIDE_WRITE_LANES="1" if name == "peers" else "")
-            settings = Settings.load()
-            stack = Stack(settings)
-            cleanup.callback(stack.down)
-            stack.up()
-            parts[name](
-                Bench(stack, cleanup.enter_context(ebbtide.Client())), settings, cleanup, options.scope_size
-            )
+    options = _options()
+    with ExitStack() as cleanup:
+        folder = options.home or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        if not options.home:
+            folder.chmod(0o711)  # Under root, Postgres runs as another user.
+        make_folder(folder.resolve(), 0o711)
+        stores = Stores(folder.resolve(), options)
+        if options.stop or not options.home:
+            cleanup.callback(stores.stop)
+        if not options.stop:
+            _measure(stores, options)
 
 
 if __name__ == "__main__":

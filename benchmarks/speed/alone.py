@@ -1,4 +1,4 @@
-"""The measures that compare Ebbtide with itself."""
+"""The measures that compare Ebbtide with itself, on really written scopes. Each prints a line of JSON."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -6,9 +6,33 @@ from statistics import median
 from uuid import UUID
 
 from benchmarks.speed.bench import Bench
+from benchmarks.speed.installation import Installation
+from benchmarks.speed.results import Results
+from benchmarks.speed.stores import Stores
 from benchmarks.speed.timing import in_turns, ratios, report, seconds, spread
 from ebbtide.core.index.outbox import lane_of
 from ebbtide.settings import Settings
+
+
+def run(stores: Stores, _: Results) -> None:
+    installation, size = Installation(stores.home / "alone"), stores.options.scope_size
+    scopes = [f"user-{number:03}" for number in range(10)]
+    try:
+        installation.remove()
+        installation.up()
+        with installation.client() as client:
+            bench = Bench(installation.stack, client)
+            bench.ours.load(bench.plan(dict.fromkeys(scopes, size)))
+            bench.tidy()
+            retract_returns(bench, scopes[0])
+            during_the_night(bench, scopes)
+            retract_to_receipt(bench, size)
+            archive(bench, size)
+            idle_scopes(bench, scopes, size * 10)
+            sustained(bench, size, 20)
+            fairness(bench, size * 3)
+    finally:
+        installation.remove()
 
 
 def _family(bench: Bench, scope: str, descendants: int):

@@ -1,28 +1,15 @@
-"""What every measure works on: a running stack, its client, and the texts that it holds."""
+"""What the measures of alone.py work on: a running stack, its client, and the texts that it holds."""
 
 import random
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import psutil
 import psycopg
 
 import ebbtide
 from benchmarks.speed.systems import Ebbtide
 from benchmarks.speed.texts import Texts
 from ebbtide.local.stack import Stack
-
-_CLIENT = """
-import ebbtide, psutil, sys
-with ebbtide.Client() as client:
-    for number in range(200):
-        memory = client.scope(sys.argv[1 + number % (len(sys.argv) - 1)])
-        memory.recall(f"Anything on delivery number {number}?")
-    memory.retract(memory.remember("A passing note", kind="episodic")).wait()
-    print(psutil.Process().memory_info().rss)
-"""
 
 
 @dataclass
@@ -58,18 +45,6 @@ class Bench:
         )
 
     def tidy(self) -> None:
-        """What autovacuum would do a minute later. LangGraph's database gets the same."""
+        """What autovacuum would do a minute later."""
         with self.sql() as sql:
             sql.execute("VACUUM ANALYZE")
-
-    def memory_mb(self, scopes: list[str]) -> dict[str, int]:
-        client = subprocess.run([sys.executable, "-c", _CLIENT, *scopes], check=True, stdout=subprocess.PIPE)
-        services = {
-            name: psutil.Process(each.pid).memory_info().rss for name, each in self.stack.status().items()
-        }
-        sizes = {
-            "worker": services["worker"],
-            "client": int(client.stdout),
-            "vector_service": services["qdrant"],
-        }
-        return {name: size // 10**6 for name, size in sizes.items()}

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 _DATA = Path(__file__).parents[2] / "training" / "data" / "train"
@@ -10,7 +11,7 @@ _OPENINGS = ("What do we know about", "Anything on", "Remind me about", "What wa
 
 
 class Texts:
-    def __init__(self, seed: int = 7) -> None:
+    def __init__(self, seed: int = 7, taken: Iterable[str] = ()) -> None:
         rows = [
             json.loads(line)
             for path in sorted(_DATA.glob("*.jsonl"))
@@ -21,7 +22,7 @@ class Texts:
             {word for each in self._statements for word in re.findall(r"\b[a-z]{5,}\b", each)}
         )
         self._random = random.Random(seed)
-        self._used: set[str] = set()
+        self._used = set(taken)
 
     def memories(self, count: int) -> list[str]:
         pick = self._random.choice
