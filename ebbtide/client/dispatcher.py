@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# A lane is woken at once, and then at most this often: one signal covers all the writes before it.
-_WAKE_INTERVAL_S = 0.2
+# A wake-up costs Temporal and the worker far more than the write did. So it lets the recall that follows a write
+# go first, and a lane gets at most one in each interval: one signal covers all the writes before it.
+_WAKE_DELAY_S = 0.05
+_WAKE_INTERVAL_S = 0.5
 _CLOSE_PATIENCE_S = 3
 _PAUSE_PATIENCE_S = 30
 
@@ -40,14 +42,20 @@ class Dispatcher:
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
         self._unsent: set[Future[None]] = set()
         self._unanswered: set[Future[Any]] = set()
-        self._lanes_due: set[int] = set()
+        # Cancelling a lane's delay sends its wake-up now.
+        self._delays: dict[int, Future[None]] = {}
         self._next_wake_at: dict[int, float] = {}
 
     def wake_writes(self, scope_id: UUID) -> None:
         number = lane_of(scope_id, self._settings.write_lanes)
-        if number not in self._lanes_due:
-            self._lanes_due.add(number)
-            self._send(self._wake_lane(number))
+        delay = Future[None]()
+        if self._delays.setdefault(number, delay) is delay:
+            self._send(self._wake_lane(number, delay))
+
+    def hurry(self) -> None:
+        """Send the wake-ups that are being held back, since someone waits for their work."""
+        for delay in self._delays.copy().values():
+            delay.cancel()
 
     def start_retraction(self, retraction_id: UUID, scope_id: UUID, *, wake: bool) -> None:
         self._send(self._start_saga(Saga(str(retraction_id), str(scope_id)), wake))
@@ -102,6 +110,7 @@ class Dispatcher:
         if running is None:
             return
         loop, thread = running
+        self.hurry()
         unsent = wait(self._unsent.copy(), timeout=_CLOSE_PATIENCE_S).not_done
         for late in unsent | self._unanswered.copy():
             late.cancel()
@@ -134,12 +143,14 @@ class Dispatcher:
 
         return await count_workers(client, self._settings.task_queue)
 
-    async def _wake_lane(self, number: int) -> None:
+    async def _wake_lane(self, number: int, delay: Future[None]) -> None:
+        delay_s = max(_WAKE_DELAY_S, self._next_wake_at.get(number, 0) - time.monotonic())
+        await asyncio.wait([asyncio.wrap_future(delay)], timeout=delay_s)
+        self._next_wake_at[number] = time.monotonic() + _WAKE_INTERVAL_S
+        del self._delays[number]
+
         from ebbtide.workflows.starting import wake_writes
 
-        await asyncio.sleep(self._next_wake_at.get(number, 0) - time.monotonic())
-        self._next_wake_at[number] = time.monotonic() + _WAKE_INTERVAL_S
-        self._lanes_due.discard(number)
         lane = Lane(number, self._settings.write_lanes)
         with suppress(EbbtideError):
             await self._with_client(lambda client: wake_writes(client, self._settings.task_queue, lane))

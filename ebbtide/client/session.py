@@ -125,6 +125,7 @@ class Session:
                 if now >= next_nudge:
                     first, next_nudge = next_nudge == started, now + _NUDGE_EVERY_S
                     nudge()
+                    self.dispatcher.hurry()
                     if not first:
                         yield from result_of(self.dispatcher.find_worker())
                     last_well, outage = now, None

@@ -6,8 +6,9 @@ from datetime import timedelta
 import pytest
 
 import ebbtide
+from ebbtide.client import dispatcher
 from ebbtide.core.retraction import scrubbing
-from tests.support.installation import WAIT_S
+from tests.support.installation import WAIT_S, eventually
 
 WEEK = timedelta(days=7)
 MORE_THAN_ANY_POOL = 40
@@ -89,3 +90,15 @@ def test_long_work_delays_no_other_verb(shared, monkeypatch):
         assert all(await asyncio.gather(*scrubs))
 
     run(shared, story)
+
+
+def test_waiting_and_closing_send_a_wake_up_that_is_held_back(shared, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_WAKE_DELAY_S", 10 * WAIT_S)
+    with shared.new_client() as client:
+        memory = client.scope("held-back")
+        memory.remember("Tea", kind="episodic")
+        memory.settle(WAIT_S)
+        last = memory.remember("Rum", kind="episodic")
+
+    queued = "SELECT id FROM outbox WHERE memory_id = %(id)s::uuid"
+    eventually(lambda: not shared.rows(queued, id=last.id))
