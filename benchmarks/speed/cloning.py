@@ -9,11 +9,13 @@ rows; the keyword indexes are built at the end, and so are packed; and there is 
 Temporal.
 """
 
+import multiprocessing
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from uuid import UUID, uuid4
 
 import numpy as np
@@ -66,10 +68,10 @@ def fill(target: Installation, seed: Installation, models: dict[str, str]) -> No
         rt.vectors.ensure(collection, len(copies[0][2].points[0][2]))
     target.stack.down()
     target.stack.up(["postgres"])
-    with ThreadPoolExecutor(1) as beside:
-        rows = beside.submit(_write_rows, target, copies)
-        _write_points(Collection.load(target.path / "qdrant" / "collections" / collection), copies)
-        rows.result()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as beside:
+        points = beside.submit(_write_points, target.path / "qdrant" / "collections" / collection, copies)
+        _write_rows(target, copies)
+        points.result()
 
 
 def migrate(installation: Installation) -> None:
@@ -146,8 +148,8 @@ def _keywords_indexed_after(sql: psycopg.Connection) -> Iterator[None]:
         sql.execute(definition)
 
 
-def _write_points(collection: Collection, copies: list[tuple[str, UUID, _Model]]) -> None:
-    engine = collection.shard.engine
+def _write_points(folder: Path, copies: list[tuple[str, UUID, _Model]]) -> None:
+    engine = Collection.load(folder).shard.engine
     for _, scope_id, model in copies:
         shelves = {shelf for _, shelf, _ in model.points}
         payloads = {

@@ -1,5 +1,6 @@
 """One local stack in a folder of its own."""
 
+import asyncio
 import hashlib
 import os
 import shutil
@@ -14,8 +15,10 @@ import psycopg
 
 import ebbtide
 from benchmarks.speed.systems import Ebbtide
+from ebbtide import connection
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
+from ebbtide.stores import temporal
 
 _IDLE_WINDOW_S = 0.2
 _IDLE_SHARE = 0.15
@@ -33,9 +36,9 @@ class Installation:
         code, noted = hashlib.sha256(b"".join(map(Path.read_bytes, source))).hexdigest(), self.path / "code"
         if noted.exists() and noted.read_text() != code:
             self.stack.down()
-        # No night may begin in the middle of a measure.
-        with mock.patch.dict(os.environ, EBBTIDE_NIGHTLY_CRON="0 0 29 2 *", **self._environment):
+        with mock.patch.dict(os.environ, self._environment):
             self.stack.up()
+        asyncio.run(_pause_schedules(connection.resolve(home=self.path)))
         noted.write_text(code)
 
     def remove(self) -> None:
@@ -93,6 +96,12 @@ class Served(Ebbtide):
         if self._wrote:
             self._installation.wait_until_idle()
         self._wrote = False
+
+
+async def _pause_schedules(settings: Settings) -> None:
+    client = await temporal.connect(settings)
+    for name in ("sweep", "nightly"):
+        await client.get_schedule_handle(f"{settings.task_queue}-{name}").pause()
 
 
 def _cpu_s(processes: list[psutil.Process]) -> float:

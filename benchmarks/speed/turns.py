@@ -5,6 +5,7 @@ warms up and is not counted. Ebbtide's worker runs during Ebbtide's blocks and c
 does in use. No other system pays for it: a block ends only when the outbox is empty and, after writes, the
 worker and servers are idle. That wait is not timed, and neither is the tally of recalls that it flushes, which
 a client otherwise writes once a second on another thread. The peers finish their work within each call.
+The schedules of the night and of the ten-minute sweep are paused, since they would fall on any block.
 """
 
 import random
