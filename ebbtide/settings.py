@@ -65,6 +65,7 @@ class Settings(BaseSettings):
     embedder_passage_prefix: str = Field(default="", max_length=100)
     embedder_url: str | None = None
     embedder_api_key: SecretStr | None = None
+    recall_cache_mb: int = Field(default=100, ge=0, le=1_000_000)
     model_threads: int = Field(default=1, ge=1, le=64)
     detector_base: Path | None = None
     llm_url: str | None = None

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections import defaultdict
+from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
 from statistics import mean
@@ -13,6 +14,7 @@ import ebbtide
 from benchmarks.recall import baselines
 from benchmarks.recall.data import DEV, Rows, conversations
 from benchmarks.stack import local_stack
+from ebbtide.domain.records import Tier
 from ebbtide.settings import Settings
 from ebbtide.stores.embedder import open_embedder
 
@@ -27,7 +29,12 @@ def as_message(turn: dict[str, Any]) -> dict[str, Any]:
 
 
 def ask(
-    client: ebbtide.Client, scope: str, turns: Rows, queries: list[str], divisor: int | None
+    client: ebbtide.Client,
+    plain: ebbtide.Client | None,
+    scope: str,
+    turns: Rows,
+    queries: list[str],
+    divisor: int | None,
 ) -> list[Any]:
     """Each cap gets a scope of its own, so that no earlier recall has told the night what to keep."""
     memory = client.scope(scope)
@@ -43,13 +50,21 @@ def ask(
     memory.settle()
     if divisor and sum(1 for _ in memory.list(tier="hot", status="active")) > len(turns) // divisor:
         raise SystemExit("The hot tier is over its cap, so the figure would mean nothing.")
-    found = (memory.recall(query, k=K, depth="hot" if divisor else None) for query in queries)
+    depth: Tier | None = "hot" if divisor else None
+    found = [memory.recall(query, k=K, depth=depth) for query in queries]
+    if plain is not None:
+        others = (plain.scope(scope).recall(query, k=K, depth=depth) for query in queries)
+        same = sum(
+            [hit.id for hit in one] == [hit.id for hit in other]
+            for one, other in zip(found, others, strict=True)
+        )
+        print(f"{scope}: {same} of {len(queries)} recalls are the same without a snapshot", file=sys.stderr)
     # A fact has its turn's metadata, and so counts as that turn.
     return [[hit.metadata.get("turn") for hit in hits] for hits in found]
 
 
 def measure(
-    client: ebbtide.Client, settings: Settings, folder: Path, methods: list[str]
+    client: ebbtide.Client, plain: ebbtide.Client | None, settings: Settings, folder: Path, methods: list[str]
 ) -> dict[str, dict[str, float]]:
     embedder = open_embedder(settings.embedder, settings.embedder_url, settings)
     shares: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -65,7 +80,7 @@ def measure(
             ]
             for method, scores in alone.items()
         }
-        found |= {each: ask(client, f"{name} {each}", turns, queries, CAPS[each]) for each in methods}
+        found |= {each: ask(client, plain, f"{name} {each}", turns, queries, CAPS[each]) for each in methods}
         for method, answers in found.items():
             for question, ids in zip(questions, answers, strict=True):
                 evidence = set(question["evidence"])
@@ -85,12 +100,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=DEV)
     parser.add_argument("--method", choices=CAPS, action="append", help="default: all of them")
+    parser.add_argument("--compare", action="store_true", help="ask everything without a snapshot too")
     arguments = parser.parse_args()
     folder = arguments.folder
     if not any(folder.glob("*.turns.jsonl")):
         parser.error(f"{folder} has no NAME.turns.jsonl")
     with local_stack() as (client, _):
-        print(json.dumps(measure(client, Settings.load(), folder, arguments.method or list(CAPS)), indent=2))
+        options = client._session.settings.model_dump() | {"recall_cache_mb": 0}
+        with ebbtide.Client(**options) if arguments.compare else nullcontext() as plain:
+            figures = measure(client, plain, Settings.load(), folder, arguments.method or list(CAPS))
+    print(json.dumps(figures, indent=2))
 
 
 if __name__ == "__main__":

@@ -2,16 +2,18 @@
 
 import tomllib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ebbtide.core.extension_calls import ExtensionCalls
 from ebbtide.domain.extensions import Extensions
 from ebbtide.domain.policy import Policies
 from ebbtide.errors import ConfigurationError, InvalidInput
 from ebbtide.settings import Settings
+from ebbtide.stores.expiring import ExpiringCache
 from ebbtide.stores.ledger import open_ledger
 from ebbtide.stores.postgres import Database
 
@@ -23,7 +25,11 @@ if TYPE_CHECKING:
     from ebbtide.stores.tuned.tagger import Tagger
     from ebbtide.stores.vectors import VectorIndex
 
+T = TypeVar("T")
 Clock = Callable[[], datetime]
+
+# An erased memory's vector stays in a snapshot until its scope's next recall, or for this long.
+SNAPSHOT_LIFETIME_S = 270
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,15 @@ class Runtime:
         self.extension_calls = ExtensionCalls(settings.extension_timeout_s)
         self.ledger = open_ledger(settings)
         self._embedders: dict[tuple[str, str | None], Embedder] = {}
+        self.snapshots = ExpiringCache(settings.recall_cache_mb * 10**6, SNAPSHOT_LIFETIME_S)
+        # The one that the latest recall found active, and so the best guess for the next.
+        self.last_space: Space | None = None
+        self._threads = ThreadPoolExecutor(settings.postgres_pool_size, "ebbtide-beside")
+
+    def beside(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Start work on another thread. Calling the result waits for it, or does it if it has not begun."""
+        future = self._threads.submit(work)
+        return lambda: work() if future.cancel() else future.result()
 
     @cached_property
     def vectors(self) -> "VectorIndex":
@@ -101,7 +116,7 @@ class Runtime:
 
     def after_fork(self) -> object:
         """Open every store and model anew, and give those that belong to the parent."""
-        inherited = dict(vars(self))
+        inherited = {name: value for name, value in vars(self).items() if name != "snapshots"}
         for name, member in vars(Runtime).items():
             if isinstance(member, cached_property):
                 vars(self).pop(name, None)
@@ -109,6 +124,8 @@ class Runtime:
         return inherited
 
     def close(self) -> None:
+        self.snapshots.close()
+        self._threads.shutdown(wait=False)
         self.db.close()
         for store in (vars(self).get("vectors"), vars(self).get("cache")):
             if store is not None:

@@ -61,6 +61,13 @@ class View(Sql):
         self._rt = rt
         super().__init__(sql.connection, scope=self.id, now=self.now)
 
+    @contextmanager
+    def connected(self) -> Iterator["View"]:
+        """Use a view again after its connection went back, so that none is held while a model or Qdrant works."""
+        with self._rt.db.connect() as sql:
+            self.connection = sql.connection
+            yield self
+
     def at(self, scope_id: UUID) -> "View":
         """Another scope, in the same transaction."""
         if scope_id == self.id:
@@ -86,10 +93,15 @@ def _where(ref: ScopeRef) -> str:
     return "id = (SELECT scope_id FROM scope_name WHERE name = %(ref)s) AND NOT retired"
 
 
+def read_row(sql: Sql, ref: ScopeRef, also: str = "") -> Any:
+    """What a `View` is made from, after the columns in `also`, which may refer to `scope`."""
+    return sql.row(f"SELECT {also} {_COLUMNS} FROM scope WHERE {_where(ref)}", ref=ref)
+
+
 @contextmanager
 def reading(rt: Runtime, ref: ScopeRef, now: datetime | None = None) -> Iterator[View]:
     with rt.db.connect() as sql:
-        yield View(rt, sql, sql.row(f"SELECT {_COLUMNS} FROM scope WHERE {_where(ref)}", ref=ref), now)
+        yield View(rt, sql, read_row(sql, ref), now)
 
 
 @contextmanager

@@ -30,6 +30,9 @@ class Scope(Table, table=True):
     grouped_upto: int = kept(sa.BigInteger, "0")
     # The seq up to which episodes were listed in `unread`.
     extracted_upto: int = kept(sa.BigInteger, "0")
+    # How many times recall's view of a memory has changed, and the seqs of the latest, newest first. Set by triggers.
+    changes: int = kept(sa.BigInteger, "0")
+    changed: list[int] = kept(ARRAY(sa.BigInteger), "'{}'")
 
 
 class Memory(Table, table=True):

@@ -1,6 +1,6 @@
 """Postgres: a bounded pool, and a small query helper."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +22,16 @@ SCHEMA_REVISION = max(
 
 # The first with the role pg_checkpoint, which a scrub asks about.
 OLDEST_POSTGRES = 15
+# Any restore changes one of these: a physical one or a failover starts a server, and a logical one makes
+# the database anew, or makes or truncates the table.
+DATABASE_RUN = """concat_ws(' ', pg_postmaster_start_time(), pg_relation_filenode('ledger_mark'),
+    (SELECT oid FROM pg_database WHERE datname = current_database()))"""
 _POOL_WAIT_S = 30
+
+
+def array(items: Iterable[object]) -> str:
+    """An array parameter, quicker than the driver's adaptation of a list. For numbers and ids, not for text."""
+    return "{" + ",".join(map(str, items)) + "}"
 
 
 class Sql:

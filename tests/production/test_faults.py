@@ -6,7 +6,7 @@ from uuid import UUID
 import pytest
 
 import ebbtide
-from ebbtide.core.recall.search import SMALL_SCOPE
+from ebbtide.core.recall.scope_search import SMALL_SCOPE
 from tests.production.errand import Errand
 from tests.production.faults import SERVICES, suffering
 from tests.support.installation import WAIT_S, eventually
@@ -39,7 +39,7 @@ def said_by_workers(site, code):
 
 
 def tortoise(large):
-    hits = large.recall("tortoise")
+    hits = large.recall("tortoise", environment="any")  # With a condition, it asks Qdrant.
     assert hits[0].text == "My tortoise is twelve"
     return hits.unavailable
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 import numpy as np
 import pytest
 
-from ebbtide.core.recall.dense import Dense
+from ebbtide.core.recall.dense import Dense, Queries
 from ebbtide.core.runtime import Space
 from ebbtide.errors import ConfigurationError, Unavailable
 from ebbtide.settings import Settings
@@ -108,7 +108,7 @@ def test_a_model_that_finds_all_texts_alike_is_put_on_the_usual_scale(default, e
 
     endpoint.reply = reply
     rt = SimpleNamespace(embedder=lambda _: endpoint.embedder)
-    dense = Dense(rt, uuid4(), Space(1, "remote", None, ""), ["I like tea"])
+    dense = Dense(rt, uuid4(), Queries(rt, Space(1, "remote", None, ""), ["I like tea"]))
     dense.embed_queries()
     vectors = [row.tobytes() for row in endpoint.embedder.embed(["I like tea", "The bridge is shut"])]
     assert dense.similarities(vectors)[0] == pytest.approx([1, 0], abs=0.2)

@@ -9,13 +9,13 @@ import pytest
 
 import ebbtide
 from ebbtide.core.index import indexing, spaces
-from ebbtide.core.recall import search
+from ebbtide.core.recall import scope_search
 from ebbtide.domain.checks import as_id
 from ebbtide.stores.vectors import Point
 
 FILLER = [
     {"text": f"Parcel {number} left the depot", "kind": "episodic"}
-    for number in range(search.SMALL_SCOPE + 6)
+    for number in range(scope_search.SMALL_SCOPE + 6)
 ]
 
 
@@ -56,9 +56,10 @@ def test_an_expired_memory_is_not_returned_while_no_worker_runs(install):
 
 def test_without_qdrant_recall_still_goes_by_meaning_and_says_so(shared, indexed, silent_url):
     assert indexed.recall("which pets do I own?").unavailable == []
-    hits = shared.new_client(qdrant_url=silent_url).scope(indexed._ref).recall("which pets do I own?")
-    assert hits[0].text == "My tortoise is twelve"
-    assert hits.unavailable == ["qdrant-unavailable"]
+    for megabytes, unavailable in ((0, ["qdrant-unavailable"]), (10, [])):
+        client = shared.new_client(qdrant_url=silent_url, recall_cache_mb=megabytes)
+        hits = client.scope(indexed._ref).recall("which pets do I own?")
+        assert (hits[0].text, hits.unavailable) == ("My tortoise is twelve", unavailable)
 
 
 def test_without_the_embedder_recall_goes_by_words_and_says_so(install, silent_url):
@@ -70,7 +71,7 @@ def test_without_the_embedder_recall_goes_by_words_and_says_so(install, silent_u
 
 
 def test_a_scope_among_a_hundred_times_as_many_nearer_memories_always_gives_k_hits(install):
-    installation = install()
+    installation = install(recall_cache_mb=0)
     memory = installation.scope()
     written = memory.remember_many(FILLER)
     rt = installation.rt

@@ -40,7 +40,8 @@ def show(run):
             shown.add(violation.promise)
             print(violation, file=sys.stderr)
     took_s = time.monotonic() - started
-    print(f"{run.operations:,} operations in {took_s:,.0f} s, {len(run.violations)} violations", flush=True)
+    done = f"{run.operations:,} operations in {took_s:,.0f} s, {run.compared:,} recalls compared"
+    print(f"{done}, {len(run.violations)} violations", flush=True)
 
 
 # Work that waits for a held source is logged as a warning. Work that fails is a violation.

@@ -1,10 +1,8 @@
 """An installation on the real stores whose worker is whoever calls it: no Temporal, and no neural model."""
 
-import zlib
 from contextlib import ExitStack, nullcontext
 from uuid import UUID
 
-import numpy as np
 from temporalio.testing import ActivityEnvironment
 
 import ebbtide
@@ -12,22 +10,13 @@ from ebbtide.core import write_queue
 from ebbtide.workers import wiring
 from ebbtide.workflows.messages import Saga, SagaNote, SagaPage
 from ebbtide.workflows.night_messages import ScopeStep
+from tests.stateful import others
+from tests.stateful.hashing import HashingEmbedder
 from tests.stateful.marks import STRATEGIES
 from tests.support.installation import Installation
 
-_DIMENSIONS = 16
 _MAX_BATCHES = 100
 _BEFORE_COMMIT = ("held", "waiting", "awaiting_approval")
-
-
-class HashingEmbedder:
-    def embed(self, texts):
-        rows = np.ones((len(texts), _DIMENSIONS), np.int8)
-        for row, text in zip(rows, texts, strict=True):
-            for word in text.split():
-                number = zlib.crc32(word.encode())
-                row[number % _DIMENSIONS] = (number >> 8) % 255 - 127
-        return rows
 
 
 class Bench(Installation):
@@ -43,6 +32,9 @@ class Bench(Installation):
         self._rt.embedder = lambda _: embedder
         wiring.extend(self._rt, ebbtide.Extensions(strategies=STRATEGIES))
         self._borrowed = ExitStack()
+        self.without_snapshots = self._borrowed.enter_context(
+            others.client_of(self.options | {"recall_cache_mb": 0}, lambda: self.clock())
+        )
         self._economize(session)
         self._whole, self._one_page = ActivityEnvironment(), ActivityEnvironment()
         self._one_page.worker_shutdown()  # An activity then returns after each page.

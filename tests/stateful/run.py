@@ -13,6 +13,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from ebbtide.core.retraction import lookalikes, progress
 from tests.stateful.bench import Bench
 from tests.stateful.machine import Machine
+from tests.stateful.others import other_processes
 
 _STEPS = 90
 # After ten examples Hypothesis mostly varies earlier ones, and a new seed gives more variety.
@@ -40,6 +41,7 @@ class Run:
     keep_going: bool = False
     shrink: bool = False
     operations: int = 0
+    compared: int = 0
     violations: list = field(default_factory=list)
 
     def make(self, operations, progress_to=lambda _: None):
@@ -48,6 +50,7 @@ class Run:
         with (
             patch.object(progress, "PAGE", _HOLDS_PER_PAGE),
             patch.object(lookalikes, "find", lambda *_: lookalikes.Found()),
+            other_processes(2) as self.processes,
         ):
             while self.operations < operations:
                 self._on_a_new_database(min(operations, self.operations + _OPERATIONS_PER_DATABASE))

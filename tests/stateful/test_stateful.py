@@ -7,7 +7,8 @@ from tests.stateful.run import Run, Violation
 
 
 def test_a_scope_agrees_with_the_model_whatever_the_order_of_its_verbs(servers):
-    assert Run(servers).make(500).operations >= 500
+    run = Run(servers).make(500)
+    assert run.operations >= 500 and run.compared
 
 
 def test_it_notices_a_receipt_for_text_that_is_still_stored(servers, monkeypatch):

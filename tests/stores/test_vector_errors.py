@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ebbtide.core.recall.search import SMALL_SCOPE
+from ebbtide.core.recall.scope_search import SMALL_SCOPE
 from ebbtide.stores import vectors
 
 
@@ -43,7 +43,8 @@ def pets(shared, scripted):
     texts = ["My tortoise is twelve", *(f"Parcel {number} left the depot" for number in range(SMALL_SCOPE))]
     memory.remember_many({"text": text, "kind": "episodic"} for text in texts)
     memory.settle()
-    return shared.new_client(qdrant_url=f"http://127.0.0.1:{scripted.server_port}").scope(memory._ref)
+    url = f"http://127.0.0.1:{scripted.server_port}"
+    return shared.new_client(qdrant_url=url, recall_cache_mb=0).scope(memory._ref)
 
 
 @pytest.mark.parametrize(

@@ -55,12 +55,20 @@ def reassess(rt: Runtime, space: Space, ids: Sequence[UUID]) -> None:
         return
     turns = (information.Turn(row.text, row.turn, bool(row.asked), row.reply or "") for row in rows)
     values = [
-        (information.information(turn, space.model, row.vector), row.scope_id, row.seq)
+        float(information.information(turn, space.model, row.vector))
         for turn, row in zip(turns, rows, strict=True)
     ]
     with rt.db.transaction() as sql:
         # Others change these rows under the scope's lock, in an order of their own.
         lock_all(sql, {row.scope_id for row in rows})
-        sql.connection.cursor().executemany(
-            "UPDATE keyword SET information = %s WHERE scope_id = %s AND seq = %s", values
-        )
+        for scope_id in {row.scope_id for row in rows}:
+            own = {
+                row.seq: value for row, value in zip(rows, values, strict=True) if row.scope_id == scope_id
+            }
+            sql.execute(
+                """UPDATE keyword SET information = (%(values)s::real[])[array_position(%(seqs)s::bigint[], seq)]
+                   WHERE scope_id = %(scope)s AND seq = ANY(%(seqs)s::bigint[])""",
+                scope=scope_id,
+                seqs=list(own),
+                values=list(own.values()),
+            )

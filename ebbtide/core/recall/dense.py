@@ -16,7 +16,7 @@ from ebbtide.stores.embedder import Embedder
 _UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "She plays the oboe.")
 
 
-class _Queries:
+class Queries:
     """A question's texts, embedded once however many scopes are searched."""
 
     def __init__(self, rt: Runtime, space: Space, texts: Sequence[str]) -> None:
@@ -40,21 +40,18 @@ class _Queries:
 
 
 class Dense:
-    def __init__(self, rt: Runtime, scope_id: UUID, space: Space, texts: Sequence[str]) -> None:
+    """`fresh` has vectors that `embed_fresh` need not make again, and is given those that it makes."""
+
+    def __init__(
+        self, rt: Runtime, scope_id: UUID, queries: Queries, fresh: dict[int, bytes] | None = None
+    ) -> None:
         self.unavailable: list[str] = []
         self.lacks_collection = False
         self._rt = rt
         self._scope_id = scope_id
-        self._space = space
-        self._queries = _Queries(rt, space, texts)
-        self.fresh: dict[int, bytes] = {}
-
-    def beside(self, scope_id: UUID, space: Space) -> "Dense":
-        """The same texts in another scope. They are embedded again only if a reindex has just ended."""
-        other = Dense(self._rt, scope_id, space, self._queries.texts)
-        if space == self._space:
-            other._queries = self._queries
-        return other
+        self.space = queries.space
+        self._queries = queries
+        self.fresh = {} if fresh is None else fresh
 
     def embed_queries(self) -> None:
         self._queries.embed()
@@ -64,8 +61,8 @@ class Dense:
     def embed_fresh(self, texts: Mapping[int, str]) -> None:
         """Embed memories, by seq, that the worker has not come to yet."""
         try:
-            passages = [self._space.passage_prefix + text for text in texts.values()]
-            vectors = self._rt.embedder(self._space).embed(passages)
+            passages = [self.space.passage_prefix + text for text in texts.values()]
+            vectors = self._rt.embedder(self.space).embed(passages)
             self.fresh.update(zip(texts, (vector.tobytes() for vector in vectors), strict=True))
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
@@ -74,10 +71,13 @@ class Dense:
     def can_compare(self) -> bool:
         return self._queries.vectors is not None
 
+    def query_vectors(self) -> NDArray[np.int8] | None:
+        self.embed_queries()
+        return self._queries.vectors
+
     def nearest(self, shelves: Sequence[int], limit: int) -> list[list[UUID]] | None:
         """For each text, the nearest memories. None where that cannot be known."""
-        self.embed_queries()
-        queries = self._queries.vectors
+        queries = self.query_vectors()
         return None if queries is None else self.nearest_to(queries, shelves, limit)
 
     def nearest_to(
@@ -87,7 +87,7 @@ class Dense:
             return None
         try:
             found = self._rt.vectors.search_many(
-                self._space.collection, self._scope_id, queries.tolist(), shelves=shelves, limit=limit
+                self.space.collection, self._scope_id, queries.tolist(), shelves=shelves, limit=limit
             )
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)

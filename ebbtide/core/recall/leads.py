@@ -1,55 +1,29 @@
 """Leads that Postgres gives: the seqs of memories that may be worth scoring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ebbtide.core.index import keywords
 from ebbtide.core.recall.request import Reach
 from ebbtide.core.recall.rules import dates, ranking
-from ebbtide.core.runtime import Space
-from ebbtide.core.scopes import View
-from ebbtide.domain import terms
-from ebbtide.domain.shelves import HOT, WARM
-from ebbtide.errors import ConfigurationError
+from ebbtide.domain.shelves import HOT
 from ebbtide.stores.postgres import Sql
 
 MAX_POSTINGS = 2_000
-MAX_UNINDEXED = 100
 MAX_DATED = 150
 
-_SURVEY = f"""
-SELECT id, model, url, collection, query_prefix, passage_prefix,
-    ARRAY(SELECT (SELECT seq FROM memory WHERE id = memory_id) FROM outbox
-          WHERE scope_id = %(scope)s AND NOT set_aside ORDER BY id DESC LIMIT {MAX_UNINDEXED}) AS unindexed,
-    ARRAY(SELECT mark FROM unnest((SELECT %(marks)s::bigint[])) mark WHERE (
-        SELECT (SELECT turn IS NOT NULL FROM memory WHERE scope_id = %(scope)s AND seq = k.seq)
-        FROM ({{spoken}}) k LIMIT 1)) AS marks,
-    (SELECT min(shelf) FROM memory WHERE scope_id = %(scope)s AND shelf >= {WARM}) AS next_shelf
-FROM space WHERE state = 'active'
-"""
+Postings = list[int] | NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class Survey:
-    partition: int
-    space: Space
-    unindexed: list[int]
-    speakers: list[str]
-    has_warm: bool
-
-
-def survey(view: View, names: Sequence[str]) -> Survey:
-    """Taken before Qdrant is asked, so that a fresh write is either listed here or indexed there."""
-    partition = view.partition
-    marks = dict(zip(keywords.hashed(view.id, map(terms.spoken_by, names)), names, strict=True))
-    row = view.row(_SURVEY.format(spoken=_holding(partition, (HOT,), "mark")), marks=list(marks))
-    if row is None:
-        raise ConfigurationError("No embedder is set up yet. Run `ebbtide migrate`.")
-    return Survey(
-        partition, Space(*row[:6]), row.unindexed, [marks[mark] for mark in row.marks], row.next_shelf == WARM
+def spoken(sql: Sql, partition: int, marks: Sequence[int]) -> list[int]:
+    """Those of these speakers' marks that a hot turn has."""
+    return sql.column(
+        f"""SELECT mark FROM unnest((SELECT %(marks)s::bigint[])) mark WHERE (
+                SELECT true FROM ({_holding(partition, (HOT,), "mark")}) k
+                WHERE (SELECT turn IS NOT NULL FROM memory WHERE scope_id = %(scope)s AND seq = k.seq) LIMIT 1)""",
+        marks=list(marks),
     )
 
 
@@ -63,11 +37,11 @@ def postings(sql: Sql, partition: int, reach: Reach, hashes: Sequence[int]) -> l
     )
 
 
-def strongest(lists: Sequence[list[int]], total: int, limit: int) -> list[int]:
+def strongest(lists: Sequence[Postings], total: int, limit: int) -> list[int]:
     """The memories with the rarest terms among them, and the newest of equals."""
-    if not any(lists):
+    if not any(map(len, lists)):
         return []
-    seqs, inverse = np.unique(np.concatenate([each for each in lists if each]), return_inverse=True)
+    seqs, inverse = np.unique(np.concatenate([each for each in lists if len(each)]), return_inverse=True)
     weights = np.repeat([ranking.rarity(len(each), total) for each in lists], [len(each) for each in lists])
     return list(seqs[np.lexsort((-seqs, -np.bincount(inverse, weights)))[:limit]].tolist())
 

@@ -41,6 +41,8 @@ class Reach:
     condition: str
     params: dict[str, Any]
     filtered: bool = False
+    every_live: bool = False
+    """Whether the condition asks just that a memory be live, and on these shelves."""
 
     def matching(self, where: dict[str, Any]) -> "Reach":
         if not where:
@@ -48,7 +50,11 @@ class Reach:
         test = Condition(where)
         own = f"(SELECT {test.sql} FROM content WHERE scope_id = %(scope)s AND seq = m.seq)"
         return replace(
-            self, condition=f"{self.condition} AND {own}", params=self.params | test.params, filtered=True
+            self,
+            condition=f"{self.condition} AND {own}",
+            params=self.params | test.params,
+            filtered=True,
+            every_live=False,
         )
 
 
@@ -77,4 +83,4 @@ def _reach(request: Request, depth: str) -> Reach:
                                            WHERE scope_id = %(scope)s AND seq = m.seq))"""
         )
     params = {"as_of": request.as_of, "kinds": request.kinds, "environment": request.environment}
-    return Reach(shelves, " AND ".join(tests), params, filtered).matching(request.where)
+    return Reach(shelves, " AND ".join(tests), params, filtered, len(tests) == 2).matching(request.where)

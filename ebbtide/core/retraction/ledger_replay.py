@@ -11,6 +11,7 @@ from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, across
 from ebbtide.errors import Unavailable
 from ebbtide.stores.ledger import Entry, Erasure, Held, Revoked, Undone
+from ebbtide.stores.postgres import DATABASE_RUN
 
 _FORERUNNERS = """
 WITH RECURSIVE line (id, earlier) AS (
@@ -22,13 +23,9 @@ WITH RECURSIVE line (id, earlier) AS (
 SELECT id, array_agg(earlier) AS forerunners FROM line WHERE earlier <> id GROUP BY id
 """
 
-# Any restore changes one of these: a physical one or a failover starts a server, and a logical one makes
-# the database anew, or makes or truncates the table.
-_MARK_AND_RUN = """
-SELECT coalesce((SELECT position FROM ledger_mark WHERE ledger_id = %(id)s), 0),
-    concat_ws(' ', pg_postmaster_start_time(), pg_relation_filenode('ledger_mark'),
-              (SELECT oid FROM pg_database WHERE datname = current_database()))
-"""
+_MARK_AND_RUN = (
+    f"SELECT coalesce((SELECT position FROM ledger_mark WHERE ledger_id = %(id)s), 0), {DATABASE_RUN}"
+)
 
 
 def note(rt: Runtime, saga: SagaRow) -> None:

@@ -2,6 +2,8 @@
 
 from hypothesis import strategies as st
 
+from ebbtide.core.recall.scope_search import SMALL_SCOPE
+from tests.stateful import others
 from tests.stateful.base import CHECKED, NOTHING_TO_DO, REFUSED, picks, verb
 from tests.stateful.checks import Checks
 
@@ -66,13 +68,31 @@ class Reading(Checks):
         self.check(found is REFUSED or found.text in values, "a key gives its current value", key)
 
     def search_for(self, node):
-        hits = self._ask("recall", node.text, k=10)
+        query = node.text
+        hits = self._ask("recall", query, k=10)
         self.shows_nothing_retracted("as_prompt", hits.as_prompt())
         for node in (self.model.nodes[each.id] for each in hits):
             self.check(self.model.live(node), "what is retracted or forgotten is not recalled", node)
         binding = {each.text for each in self.listed if each.binding and not self.listed[each].contested}
         missing = binding - {each.text for each in hits.constraints}
         self.check(not missing, "every recall brings the constraints", missing)
+        self._compare_recalls(hits, query)
+
+    def _compare_recalls(self, hits, query):
+        """In a larger scope the plain way asks Qdrant, which may lag, and so may rightly find other candidates."""
+        bench, scope = self.bench, self.memory._ref
+        written = "SELECT FROM scope WHERE id = %(id)s AND last_seq <= %(most)s"
+        if not bench.rows(written, id=self.memory.id, most=SMALL_SCOPE):
+            return
+        self.run.compared += 1
+        # The second process is asked seldom, so that it has many changes to catch up with.
+        asked = self.run.processes[: 1 if self.run.compared % 4 else 2]
+        elsewhere = [
+            each.submit(others.recall, bench.options, scope, bench.clock(), query, 10) for each in asked
+        ]
+        plain = others.answer(bench.without_snapshots.scope(scope).recall(query, k=10))
+        for found in (others.answer(hits), *(each.result() for each in elsewhere)):
+            self.check(found == plain, "a snapshot gives what the indexes give", found, plain)
 
     def _ask(self, read, *arguments, **options):
         result = self.call(read, *arguments, quietly=True, **options)

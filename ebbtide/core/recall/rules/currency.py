@@ -82,9 +82,9 @@ def raise_successors(
         facts = [fact for fact, _ in candidates[row].marks]
         latest = max(facts, key=lambda fact: own[rows[fact]] if fact in rows else 0)
         seen = set()
-        while following.get(latest) in rows and latest not in seen:
+        while following.get(latest, 0) in rows and latest not in seen:
             seen.add(latest)
             latest = following[latest]
-        if seen and latest:
+        if seen:
             slot = owners == owners[rows[latest]]
             strength[slot] = np.maximum(strength[slot], before[row] + STEP)

@@ -58,15 +58,20 @@ def possible_speakers(query: str) -> list[str]:
     return [word for word in words if word not in english.FUNCTION_WORDS][:MAX_TERMS]
 
 
-def parse(query: str, speakers: Collection[str], now: datetime) -> Question:
-    """`speakers` are the query's words that name someone who speaks in the scope."""
+def texts(query: str, speakers: Collection[str]) -> tuple[str, ...]:
+    """What to embed: the whole query, then its parts if it has several."""
     query, opening = _ends(query)
     text = _in_first_person(query, speakers) if speakers else query
     if not _has_subject(text):
         text = query
     parts = [part for part in _BREAK.split(text) if _has_subject(part)]
-    parts = [text, opening] if opening else parts if 1 < len(parts) <= MAX_PARTS else []
-    clauses = [_clause(each) for each in [text, *parts]]
+    return text, *([text, opening] if opening else parts if 1 < len(parts) <= MAX_PARTS else [])
+
+
+def parse(query: str, speakers: Collection[str], now: datetime) -> Question:
+    """`speakers` are the query's words that name someone who speaks in the scope."""
+    clauses = [_clause(each) for each in texts(query, speakers)]
+    query = _ends(query)[0]
     return Question(
         clauses=clauses,
         speakers=frozenset(speakers),

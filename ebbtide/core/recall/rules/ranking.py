@@ -1,5 +1,6 @@
 """Scoring candidates for a question. Pure arithmetic; docs/recall.md gives the formula."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -57,15 +58,16 @@ class Candidate(NamedTuple):
     stale: bool
     suppressed: bool
     summary: bool
+    part_of: int
+    """For a fact drawn from a turn, or a passage of one: the turn's seq. Otherwise 0."""
+    is_fact: bool
     length: int
     information: float
-    speaker: str | None
+    labelled: bool
+    """Whether it has a speaker."""
     asks: bool
-    part_of: int | None
-    """For a fact drawn from a turn, or a passage of one: the turn's seq."""
-    is_fact: bool
-    marks: Sequence[Sequence[int | None]]
-    """Why it is outdated: the seqs of a fact that it says, and of what replaces that, if anything."""
+    marks: Sequence[Sequence[int]]
+    """Why it is outdated: the seqs of a fact that it says, and of what replaces that, or 0."""
     terms: frozenset[str]
     """Those of its terms that the question is concerned with."""
 
@@ -95,7 +97,7 @@ def scores(strength: Column) -> list[float]:
 def owners(candidates: Sequence[Candidate]) -> NDArray[np.intp]:
     """For each candidate, the row of the turn that it shares a slot with, or else its own."""
     rows = {each.seq: row for row, each in enumerate(candidates) if each.eligible}
-    return np.array([rows.get(each.part_of or 0, row) for row, each in enumerate(candidates)], np.intp)
+    return np.array([rows.get(each.part_of, row) for row, each in enumerate(candidates)], np.intp)
 
 
 class Ranker:
@@ -115,6 +117,11 @@ class Ranker:
         self._total = total
         self._now = now
         self._columns = dict(zip(Candidate._fields, zip(*candidates, strict=True), strict=True))
+        self._arrays: dict[str, Column] = {}
+        self._holders: dict[str, Column] = defaultdict(lambda: np.zeros(len(candidates)))
+        for row, held in enumerate(self._columns["terms"]):
+            for term in held:
+                self._holders[term][row] = 1
         self._owners = owners(candidates)
         self._in_session = (self._column("thread") > 0) & (self._column("turn") > 0)
 
@@ -142,10 +149,12 @@ class Ranker:
         return Ranking(parts | fit | standing, strength, match, own)
 
     def _column(self, name: str) -> Column:
-        return np.array(self._columns[name], np.float64)
+        if name not in self._arrays:
+            self._arrays[name] = np.array(self._columns[name], np.float64)
+        return self._arrays[name]
 
     def _has(self, term: str) -> Column:
-        return np.array([term in held for held in self._columns["terms"]], np.float64)
+        return self._holders[term] if term in self._holders else np.zeros(len(self._candidates))
 
     def _keywords(self, clause: Clause) -> tuple[Column, Column]:
         """BM25 over the most that any memory could have, and the share of the query that each holds."""
@@ -164,11 +173,10 @@ class Ranker:
         return bm25, held / (asked or 1)
 
     def _mentions(self) -> Column:
-        names = frozenset(terms.stems(list(self._question.speakers)))
-        return np.array(
-            [not (each.speaker or each.summary or names.isdisjoint(each.terms)) for each in self._candidates],
-            float,
-        )
+        if not self._question.speakers:
+            return np.zeros(len(self._candidates))
+        named = np.max([self._has(stem) for stem in terms.stems(list(self._question.speakers))], axis=0)
+        return np.asarray(named * (1 - self._column("labelled")) * (1 - self._column("summary")))
 
     def _context(self, match: Column) -> Column:
         context = match * OWN_CONTEXT * (1 - self._column("summary"))
@@ -196,8 +204,9 @@ class Ranker:
         speaker = ones
         if names := self._question.speakers:
             said = np.max([self._has(terms.spoken_by(name)) for name in names], axis=0)
-            unlabelled = np.array([each is None for each in self._columns["speaker"]])
-            speaker = np.where(said + self._mentions(), 1, np.where(unlabelled, NO_SPEAKER, OTHER_SPEAKER))
+            speaker = np.where(
+                said + self._mentions(), 1, np.where(self._column("labelled"), OTHER_SPEAKER, NO_SPEAKER)
+            )
         if not self._question.about_assistant:
             speaker = speaker * (1 - (1 - ASSISTANT) * self._has(terms.BY_ASSISTANT))
         tells = SMALL_TALK + (1 - SMALL_TALK) * np.sqrt(self._column("information"))

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ebbtide.core.index import keywords
 from ebbtide.core.memories.read import FIRST_SOURCE_SEQ, IS_EXCERPT, IS_SUMMARY
 from ebbtide.core.recall.dense import Dense
-from ebbtide.core.recall.leads import Survey
 from ebbtide.core.recall.request import Reach
+from ebbtide.core.recall.surveying import Survey
 from ebbtide.core.recall.widening import wording
 from ebbtide.core.recall.widening.rules import Item, Tie
 from ebbtide.core.scopes import View

@@ -1,18 +1,16 @@
 """Growing a topic from its best matches. Every step has a limit, so a large scope is never read whole."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from uuid import UUID
 
 import numpy as np
 
-from ebbtide.core import scopes
 from ebbtide.core.index import keywords
 from ebbtide.core.memories import read
-from ebbtide.core.recall import leads
-from ebbtide.core.recall.dense import Dense
+from ebbtide.core.recall import leads, surveying
+from ebbtide.core.recall.dense import Dense, Queries
 from ebbtide.core.recall.request import EVERYTHING, Request
 from ebbtide.core.recall.rules import question, ranking
 from ebbtide.core.recall.widening import wording
@@ -42,11 +40,10 @@ def run(rt: Runtime, refs: Sequence[ScopeRef], request: Request) -> Hits:
         raise InvalidInput(f"With `widen`, `k` may be at most {MAX_K}.")
     found: dict[UUID, Hits] = {}
     for ref in refs:
-        with scopes.reading(rt, ref) as view:
-            if not view.last_seq or view.id in found:
-                continue
-            survey = leads.survey(view, [])
-        found[view.id] = _Growth(rt, view, survey, request).hits()
+        with rt.db.connect() as sql:
+            view, survey = surveying.survey(rt, sql, ref)
+        if survey and view.id not in found:
+            found[view.id] = _Growth(rt, view, survey, request).hits()
     return Hits(
         sorted(chain(*found.values()), key=lambda hit: -hit.score)[: request.k],
         ranked=sum(each.ranked for each in found.values()),
@@ -55,27 +52,21 @@ def run(rt: Runtime, refs: Sequence[ScopeRef], request: Request) -> Hits:
 
 
 class _Growth:
-    def __init__(self, rt: Runtime, view: View, survey: leads.Survey, request: Request) -> None:
+    def __init__(self, rt: Runtime, view: View, survey: surveying.Survey, request: Request) -> None:
         self._rt = rt
         self._view = view
         self._survey = survey
         self._request = request
         self._reach = EVERYTHING.matching(request.where)
         self._question = question.parse(request.query, (), view.now)
-        self._dense = Dense(rt, view.id, survey.space, [clause.text for clause in self._question.clauses])
+        texts = [clause.text for clause in self._question.clauses]
+        self._dense = Dense(rt, view.id, Queries(rt, survey.space, texts))
         self._field = Field(survey, self._reach, self._dense, view.id)
         self._whole = view.last_seq <= SAMPLE
         self._asked: dict[int, float] = {}
         self._frequencies: dict[int, int] = {}
         self._followed: set[int] = set()
         self._ranked = 0
-
-    @contextmanager
-    def _connected(self) -> Iterator[View]:
-        """A connection is held only for its queries, never while a model or Qdrant works."""
-        with self._rt.db.connect() as sql:
-            self._view.connection = sql.connection
-            yield self._view
 
     def hits(self) -> Hits:
         self._start()
@@ -94,12 +85,12 @@ class _Growth:
         self._dense.embed_queries()
         nearest = [] if self._whole else self._dense.nearest(self._reach.shelves, limit)
         words = keywords.hashed(self._view.id, self._question.terms)
-        with self._connected() as sql:
+        with self._view.connected() as sql:
             # At random, since a regular stride can fall on one speaker's turns alone.
             sample = np.random.default_rng(0).choice(size, min(size, SAMPLE), replace=False) + 1
             admitted = leads.admitted(sql, self._reach, SAMPLE) if self._reach.filtered else []
             self._field.add_sample(sql, sample.tolist() + admitted)
-            postings = leads.postings(sql, self._survey.partition, self._reach, words)
+            postings = leads.postings(sql, self._view.partition, self._reach, words)
             seqs = leads.strongest(postings, size, limit) + self._survey.unindexed
             if nearest is None:
                 seqs += leads.admitted(sql, self._reach, MAX_WITHOUT_QDRANT)
@@ -124,8 +115,8 @@ class _Growth:
             self._dense.nearest_to(np.array(vectors), self._reach.shelves, LEADS_A_SEED) if vectors else None
         )
         words = [term for term in topic.rare_terms(seeds) if term not in self._frequencies][:TERMS_A_ROUND]
-        with self._connected() as sql:
-            postings = leads.postings(sql, self._survey.partition, self._reach, words) if words else []
+        with self._view.connected() as sql:
+            postings = leads.postings(sql, self._view.partition, self._reach, words) if words else []
             holders = [seq for each in postings if len(each) <= MOST_HOLDERS for seq in each]
             self._field.add(sql, holders, list(chain(*nearest or ())))
             self._field.add_surroundings(sql, found)
@@ -135,7 +126,7 @@ class _Growth:
     def _read(self, candidates: Sequence[Candidate]) -> list[Hit]:
         """This last query decides what is returned, whatever was retracted meanwhile."""
         seqs = "ANY((SELECT %(seqs)s::bigint[])::bigint[])"
-        with self._connected() as sql:
+        with self._view.connected() as sql:
             found = read.select(
                 sql,
                 f"m.seq = {seqs} AND c.seq = {seqs} AND {self._reach.condition}",

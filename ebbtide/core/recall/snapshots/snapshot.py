@@ -1,0 +1,116 @@
+"""The arrays of one scope at one version. A change makes a new snapshot, so threads can share one."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ebbtide.core.recall.surveying import Basis
+from ebbtide.domain.shelves import HOT
+
+_OVERHEAD_BYTES = 4_000
+_MARKED_BYTES = 600
+
+
+class Marked(NamedTuple):
+    """Of a memory that something may have made outdated."""
+
+    marks: list[list[int]]
+    depends_on: list[int]
+    """The seqs whose state decides which marks are in force."""
+    by_the_clock: bool
+    """One of them has an expiry, so `marks` can go out of date with no change."""
+
+
+class Arrays(NamedTuple):
+    rows: NDArray[Any]
+    """One record a memory, in order of seq."""
+    vectors: NDArray[np.int8]
+    """One for each of the rows. Zeros where it is not `embedded`."""
+    terms: NDArray[np.int64]
+    """The hashed terms of every row, end to end."""
+    marked: Mapping[int, Marked]
+
+    def replacing(self, seqs: Collection[int], new: "Arrays") -> "Arrays":
+        """Without these seqs, and with what was read of them anew."""
+        kept = ~np.isin(self.rows["seq"], list(seqs))
+        first = len(kept) if kept.all() else int(kept.argmin())
+        if len(new.rows):
+            first = min(first, int(np.searchsorted(self.rows["seq"], new.rows["seq"][0])))
+        # Most changes are to the newest rows, so only the tail is put in order again.
+        split = int(self.rows["term_count"][:first].sum())
+        old, kept = self.rows[first:], kept[first:]
+        rows = np.concatenate([old[kept], new.rows])
+        order = np.argsort(rows["seq"])
+        terms = np.concatenate([self.terms[split:][np.repeat(kept, old["term_count"])], new.terms])
+        terms = terms[np.argsort(np.repeat(rows["seq"], rows["term_count"]), kind="stable")]
+        width = max(self.vectors.shape[1], new.vectors.shape[1])
+        before, after = (
+            each if each.shape[1] == width else np.zeros((len(each), width), np.int8)
+            for each in (self.vectors, new.vectors)
+        )
+        return Arrays(
+            np.concatenate([self.rows[:first], rows[order]]),
+            np.concatenate([before[:first], np.concatenate([before[first:][kept], after])[order]]),
+            np.concatenate([self.terms[:split], terms]),
+            {seq: each for seq, each in self.marked.items() if seq not in seqs} | dict(new.marked),
+        )
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    basis: Basis
+    last_seq: int
+    changes: int
+    shelves: tuple[int, ...]
+    """It has every memory of these shelves."""
+    arrays: Arrays
+    fresh: dict[int, bytes] = field(default_factory=dict)
+    """The vectors, by seq, that this process made for memories that no worker had embedded yet."""
+
+    @cached_property
+    def nbytes(self) -> int:
+        rows, vectors, terms, marked = self.arrays
+        derived = 3 * self.seqs.nbytes
+        return (
+            _OVERHEAD_BYTES
+            + rows.nbytes
+            + vectors.nbytes
+            + terms.nbytes
+            + derived
+            + _MARKED_BYTES * len(marked)
+        )
+
+    @cached_property
+    def seqs(self) -> NDArray[np.int64]:
+        return np.ascontiguousarray(self.arrays.rows["seq"])
+
+    @cached_property
+    def _term_ends(self) -> NDArray[np.int64]:
+        return np.cumsum(self.arrays.rows["term_count"], dtype=np.int64)
+
+    @cached_property
+    def places(self) -> NDArray[np.int64]:
+        """Each turn's session and position as one number, and -1 for what is no turn of a session."""
+        thread, turn = self.arrays.rows["thread"], self.arrays.rows["turn"]
+        return np.where((thread > 0) & (turn > 0), (thread << 32) + turn, -1)
+
+    def holding(self, term: int) -> NDArray[np.intp]:
+        """The rows that have a term."""
+        return np.searchsorted(self._term_ends, np.flatnonzero(self.arrays.terms == term), "right")
+
+    def spoken(self, marks: Sequence[int]) -> list[int]:
+        """Those of these speakers' marks that a hot turn has."""
+        rows = self.arrays.rows
+        turns = rows["is_turn"] & (rows["shelf"] == HOT)
+        return [mark for mark in marks if turns[self.holding(mark)].any()]
+
+    def find(self, seqs: NDArray[np.int64]) -> NDArray[np.intp]:
+        """The rows of those of these seqs that it has, in their order."""
+        if not len(self.seqs):
+            return np.zeros(0, np.intp)
+        rows = np.searchsorted(self.seqs, seqs).clip(max=len(self.seqs) - 1)
+        return np.compress(self.seqs[rows] == seqs, rows)
