@@ -101,6 +101,18 @@ def test_a_constraints_successor_is_one_unless_another_kind_is_named(memory, by,
     assert ("80 euros" in memory.recall("lunch", kinds="task").as_prompt()) == (kind is None)
 
 
+def test_approving_a_constraint_does_not_end_it_where_the_old_one_was_said_again(memory):
+    old = memory.remember("Never spend over 50 euros", kind="constraint")
+    new = memory.remember("Never spend over 80 euros", supersedes=old)
+    again = memory.remember("Never spend over 50 euros", kind="constraint")
+    [proposal] = memory.proposals()
+
+    memory.approve(proposal.id)
+
+    assert [memory.get(each).status for each in (old, new, again)] == ["closed", "active", "active"]
+    assert [(each.memory_id, each.other_id) for each in memory.proposals()] == [(new.id, again.id)]
+
+
 def test_a_constraints_successor_in_the_same_batch_is_one_too(memory):
     rules = [{"text": "Up to 50", "kind": "constraint"}, {"text": "Up to 80"}]
 

@@ -112,7 +112,9 @@ def supersede(
     others = _load(tx, list(set(related) - set(repeats)))
     _succeed(tx, others, new, reason, detail)
     if later := [each for each in others if _order(each) > _order(new)]:
-        _succeed(tx, _load(tx, repeats), min(later, key=_order), reason, detail)
+        # To approve a constraint is not to approve its end, if the old one has been said again since.
+        unasked = new.kind == "constraint" and reason in _UNQUESTIONED
+        _succeed(tx, _load(tx, repeats), min(later, key=_order), "caller" if unasked else reason, detail)
 
 
 def replace(tx: View, old_id: UUID, new_id: UUID, reason: str, detail: Mapping[str, Any]) -> None:
