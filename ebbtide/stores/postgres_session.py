@@ -17,8 +17,9 @@ _SETTINGS = (
     "search_path = ebbtide",
     "timezone = 'UTC'",
     "jit = off",
-    # Every query is written for an index. Plans that were cached while a table was empty would
-    # otherwise scan it whole as it grows, until the next ANALYZE.
+    # Every query is written for an index. A plan that was cached while a table was small would otherwise scan
+    # it whole as it grows, until the next ANALYZE. Such a plan can still hash a whole index or every partition,
+    # so `OFFSET 0` keeps a subquery as one lookup a row wherever EXPLAIN shows that it would.
     "enable_seqscan = off",
     "idle_in_transaction_session_timeout = '2min'",
 )

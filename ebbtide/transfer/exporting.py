@@ -37,9 +37,9 @@ SELECT m.seq, m.id, m.kind, m.status, m.tier, m.confidence, m.importance, m.pinn
     ARRAY(SELECT jsonb_build_array(fact_id, by_id) FROM outdating WHERE memory_id = m.id ORDER BY 1)
         AS outdated_with,
     (SELECT s.id FROM memory s WHERE s.id = m.superseded_by AND {_exported("s")}) AS superseded_by,
-    ARRAY(SELECT s.id FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.source_id OFFSET 0) s
+    ARRAY(SELECT s.id FROM edge e JOIN memory s ON s.id = e.source_id
           WHERE e.memory_id = m.id AND e.position > 0 AND {_exported("s")} ORDER BY e.position) AS sources,
-    (SELECT s.id FROM edge e, LATERAL (SELECT * FROM memory WHERE id = e.source_id OFFSET 0) s
+    (SELECT s.id FROM edge e JOIN memory s ON s.id = e.source_id
      WHERE e.memory_id = m.id AND e.position = 0 AND {_exported("s")}) AS copied_from,
     ARRAY({_FAR_SOURCES}) AS far_sources,
     ARRAY(SELECT s.id FROM memory s WHERE s.scope_id = %(scope)s AND s.seq = ANY(m.roots) AND {_exported("s")}

@@ -40,7 +40,7 @@ SELECT {OWN_COLUMNS}, {CONTESTED} AS contested,
     ARRAY(SELECT successor::text FROM ({outdating.IN_FORCE}) o ORDER BY valid_from DESC NULLS LAST) AS successors,
     ARRAY(SELECT source_id::text FROM {EVERY_EDGE} e WHERE memory_id = m.id AND position <> {copies.POSITION}
           ORDER BY position) AS sources,
-    m.kind = 'constraint' AND EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open' OFFSET 0)
+    m.kind = 'constraint' AND EXISTS (SELECT FROM proposal WHERE memory_id = m.id AND state = 'open')
         AS awaiting_approval,
     CASE WHEN m.kind <> 'preference' THEN '{{}}' ELSE ARRAY(
         SELECT DISTINCT p.other_id::text FROM proposal p JOIN visible o ON o.id = p.other_id

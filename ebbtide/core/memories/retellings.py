@@ -23,10 +23,10 @@ _RETELLS = f"m.erased_at IS NULL AND m.kind <> 'constraint' AND ({IS_SUMMARY} OR
 # The night's summaries descend from whole days, and say which episodes they quote. Where that list is
 # lost, all count. Working notes and cached values are meant to be outlived by what is made of them.
 _SOURCES = f"""
-SELECT s.*, CASE WHEN {made_by("m", SUMMARY)} THEN (
+SELECT s.id, s.kind, s.deleted_at, s.expires_at, CASE WHEN {made_by("m", SUMMARY)} THEN (
         SELECT meta -> 'sentences' @> jsonb_build_array(jsonb_build_object('sources', jsonb_build_array(s.id)))
         FROM content WHERE scope_id = %(scope)s AND seq = m.seq) END IS TRUE AS quoted
-FROM edge e, LATERAL (SELECT id, kind, deleted_at, expires_at FROM memory WHERE id = e.source_id OFFSET 0) s
+FROM edge e JOIN memory s ON s.id = e.source_id
 WHERE e.memory_id = m.id AND e.position <> {copies.POSITION} AND s.kind NOT IN ('working', 'cache')"""
 _STATE = f"""
 SELECT m.id, m.deleted_at, m.expires_at, s.*, (

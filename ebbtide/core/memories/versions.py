@@ -38,7 +38,8 @@ WITH RECURSIVE found AS (
             SELECT seq FROM content WHERE scope_id = %(scope)s AND key = %(key)s LIMIT 1))
     UNION SELECT p.id FROM found, LATERAL (
         SELECT id FROM memory m WHERE superseded_by = found.id AND series IS NULL AND EXISTS (
-            SELECT FROM event WHERE memory_id = m.id AND action = 'closed' AND reason = 'same-key') OFFSET 0) p)
+            SELECT FROM event WHERE memory_id = m.id AND action = 'closed' AND reason = 'same-key' OFFSET 0)
+        OFFSET 0) p)
 SELECT id FROM found
 """
 

@@ -24,7 +24,7 @@ _HEAD_START_S = 30
 _REPLAYED = """m.erased_at IS NOT NULL
     AND EXISTS (SELECT FROM event WHERE memory_id = m.id AND action = 'erased'
                 AND detail ->> 'retraction' = h.retraction_id::text OFFSET 0)
-    AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active AND target AND fate IS NOT NULL OFFSET 0)"""
+    AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active AND target AND fate IS NOT NULL)"""
 _UNSORTED = f"""
 SELECT m.id, h.target, m.erased_at IS NOT NULL AS erased, {_REPLAYED} AS replayed,
     m.kind = 'cache' AS cache_entry,
@@ -33,7 +33,7 @@ SELECT m.id, h.target, m.erased_at IS NOT NULL AS erased, {_REPLAYED} AS replaye
     m.status = 'active' AND {LIVE} AS current, s.source_count, coalesce(s.standing, '{{}}') AS standing,
     {IS_EXCERPT} AS excerpt,
     (SELECT source_id FROM edge WHERE memory_id = m.id AND position = {copies.POSITION}) AS copied_from
-FROM hold h, LATERAL (SELECT * FROM memory WHERE id = h.memory_id OFFSET 0) m, LATERAL (
+FROM hold h JOIN memory m ON m.id = h.memory_id, LATERAL (
     SELECT count(*) AS source_count, array_agg(e.source_id ORDER BY e.position) FILTER (
         WHERE (SELECT erased_at IS NULL FROM memory WHERE id = e.source_id)) AS standing
     FROM {EVERY_EDGE} e WHERE e.memory_id = m.id AND NOT h.target) s
@@ -84,8 +84,7 @@ def finish(rt: Runtime, saga: SagaRow) -> None:
 
 def recompute_next(rt: Runtime, saga: SagaRow, after: int) -> list[int]:
     """Regenerate the next mixed conclusion. After one that must wait, leave the rest to the write workflow."""
-    waiting = """FROM hold h, LATERAL (
-                     SELECT * FROM outbox WHERE memory_id = h.memory_id AND task = 'regenerate' OFFSET 0) o
+    waiting = """FROM hold h JOIN outbox o ON o.memory_id = h.memory_id AND o.task = 'regenerate'
                  WHERE h.retraction_id = %(id)s AND h.seq > %(after)s AND h.fate = 'regenerate'"""
     with rt.db.connect() as sql:
         row = sql.row(
