@@ -22,6 +22,9 @@ class Plan:
 
     The lists have ids of the retraction's own scope. The counts cover all, and `other_scopes` says how many
     descendants each other scope has, by its id.
+
+    `memory_count`, `derived_count` and `cache_entries` count once each thing that is still stored: the targets,
+    their descendants, and the cache entries of either sort. A plan from an earlier release lacks the first two.
     """
 
     targets: list[str]
@@ -32,6 +35,8 @@ class Plan:
     cache_entries: int
     needs_approval: bool
     other_scopes: dict[str, int] = field(default_factory=dict)
+    memory_count: int | None = None
+    derived_count: int | None = None
 
 
 @dataclass(frozen=True)

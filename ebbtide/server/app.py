@@ -19,6 +19,7 @@ from ebbtide.server.access import Backend
 from ebbtide.server.perimeter import Perimeter
 from ebbtide.server.routes import (
     caching,
+    conversations,
     everywhere,
     explaining,
     identity,
@@ -62,6 +63,7 @@ def build(client: Client, hosts: Iterable[str] = ()) -> FastAPI:
         observing,
         writing,
         reading,
+        conversations,
         explaining,
         caching,
         reviewing,

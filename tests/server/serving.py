@@ -47,7 +47,9 @@ class Caller:
         self.memory = served.installation.client.scope(scope)
 
     def send(self, verb, **body):
-        if not verb.startswith(("retraction", "retract_everywhere", "scopes", "whoami", "maintain_all")):
+        if not verb.startswith(
+            ("retraction", "retract_everywhere", "scopes", "locate", "whoami", "maintain_all")
+        ):
             body.setdefault("scope", self.scope)
         return self._http.post(f"/v1/{verb}", json=body, headers=self.headers)
 

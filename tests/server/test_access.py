@@ -9,7 +9,7 @@ from ebbtide.models import metadata
 from ebbtide.server.app import build
 
 AGENT = """observe remember remember_many settle feedback close forget recall get list count why history lineage
-    cache/set cache/get proposals whoami scopes"""
+    nodes conversations conversation cache/set cache/get proposals whoami scopes locate"""
 REVIEWER = "update reopen restore find forgotten approve reject review"
 OPERATOR = """retract retract_all retraction retraction/undo retraction/retry retractions audit policy
     set_policy maintain maintain_all retract_everywhere retraction_everywhere retraction_everywhere/undo"""
@@ -31,7 +31,7 @@ def bodies():
 
 def least(schema, **given):
     values = {"id": str(uuid4()), "text": "x", "query": "x", "key": "x", "value": 1, "outcome": "helped"}
-    values |= {"memories": [], "messages": [], "overrides": {}}
+    values |= {"memories": [], "messages": [], "ids": [], "overrides": {}}
     return {name: values[name] for name in schema.get("required", ()) if name != "scope"} | given
 
 
@@ -98,7 +98,7 @@ def test_an_id_from_another_scope_looks_like_a_missing_one(served, api, bodies):
         ("remember", lambda id: {"text": "x", "sources": [id]}),
         ("remember", lambda id: {"text": "x", "supersedes": [id]}),
         ("cache/set", lambda id: {"key": "x", "value": 1, "sources": [id]}),
-        *((verb, lambda id: {"after": id}) for verb in ("list", "forgotten", "retractions")),
+        *((verb, lambda id: {"after": id}) for verb in ("list", "forgotten", "retractions", "conversations")),
     ]
 
     for verb, body in calls:
@@ -158,7 +158,8 @@ def test_no_verb_shows_an_agent_the_content_of_a_forgotten_memory(served, bodies
     doubt = memory.remember("There is no locker", key="locker", confidence=0.1, detect=False)
     assert "-zq" in agent.send("proposals").text
     assert "-zq" in agent("forget", id=old.id)["text"]
-    calls = [("proposals", {"state": "withdrawn"}), ("recall", {"query": "locker code"})] + [
+    calls = [("proposals", {"state": "withdrawn"}), ("recall", {"query": "locker code"})]
+    calls += [("nodes", {"ids": [old.id]})] + [
         (verb, least(bodies[verb], id=each.id))
         for verb in AGENT.split()
         if "id" in bodies[verb].get("properties", ())
@@ -170,5 +171,5 @@ def test_no_verb_shows_an_agent_the_content_of_a_forgotten_memory(served, bodies
         return {verb for verb, body in calls if "-zq" in caller.send(verb, **body).text}
 
     assert showing(agent) == set()
-    assert showing(reviewer) == {"why", "history", "lineage", "forget", "proposals"}
+    assert showing(reviewer) == {"why", "history", "lineage", "nodes", "forget", "proposals"}
     assert agent("why", id=old.id)["events"][-1]["reason"] == "forgotten"

@@ -37,6 +37,8 @@ def things_to_name(caller, path):
     if path.endswith(("approve", "reject")):
         memory.forget(memory.remember("No peanuts", kind="constraint"))
         id = memory.proposals()[0].id
+    elif "conversation" in path:
+        id = memory.remember("Had tea", kind="episodic", session="monday").id
     elif "retraction" in path:
         id = memory.retract(id, undo_window="1h").id
     return {"scope": caller.scope, "id": id, "ids": [id], "sources": [id], "wait": 0.01}

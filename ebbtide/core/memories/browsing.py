@@ -14,17 +14,31 @@ from ebbtide.domain.strategies import PASSAGE
 _PAGE = 200
 _MEMORIES_PER_PAGE = 500
 _COLUMNS = {"status": "m.status", "tier": "m.tier", "kind": "m.kind", "session": "c.session"}
+# Passages would repeat their turns.
+_NO_PASSAGE = f"m.strategy IS DISTINCT FROM '{PASSAGE}'"
 _LATER = """AND (created_at, id) > (
     SELECT created_at, id FROM proposal WHERE id = %(after)s AND scope_id = %(scope)s)"""
 _EARLIER = "AND (created_at, id) < (SELECT created_at, id FROM retraction WHERE id = %(after)s)"
 
 
+def scope_id_of(rt: Runtime, some_id: UUID) -> UUID:
+    """The scope of a memory or a retraction. Any other id is taken for a scope's own."""
+    with rt.db.connect() as sql:
+        found: UUID = sql.value(
+            """SELECT coalesce((SELECT scope_id FROM memory WHERE id = %(id)s),
+                               (SELECT scope_id FROM retraction WHERE id = %(id)s), %(id)s)""",
+            id=some_id,
+        )
+    return found
+
+
 def census(view: View) -> dict[str, int]:
-    """The number of live memories in each tier."""
+    """The number of live memories in each tier, as `listing` gives them."""
     return {"hot": 0, "warm": 0, "cold": 0} | dict(
         view.rows(
             f"""SELECT m.tier, count(*) FROM visible m
-                WHERE m.scope_id = %(scope)s AND m.shelf IS NOT NULL AND {read.LIVE} GROUP BY m.tier"""
+                WHERE m.scope_id = %(scope)s AND m.shelf IS NOT NULL AND {read.LIVE} AND {_NO_PASSAGE}
+                GROUP BY m.tier"""
         )
     )
 
@@ -32,11 +46,11 @@ def census(view: View) -> dict[str, int]:
 def listing(
     rt: Runtime, ref: ScopeRef, columns: dict[str, Any], where: dict[str, Any], after: UUID | None = None
 ) -> Iterator[Memory]:
-    """Every live memory that matches, in order of writing, a page at a time. Passages would repeat their turns."""
+    """Every live memory that matches, in order of writing, a page at a time."""
     matching = filters.Condition(where)
     tests = [
         read.LIVE,
-        f"m.strategy IS DISTINCT FROM '{PASSAGE}'",
+        _NO_PASSAGE,
         "m.seq > %(seq)s AND c.seq > %(seq)s",
         *(f"{_COLUMNS[name]} = %({name})s" for name in columns),
         matching.sql if where else "true",
@@ -82,9 +96,7 @@ def retractions(rt: Runtime, columns: dict[str, Any], after: UUID | None) -> Ite
         with rt.db.connect() as sql:
             page = sql.rows(
                 f"""SELECT id, scope_id, state, reason, ref, cutoff, error_code,
-                           created_at, undo_until, committed_at,
-                           (plan ->> 'target_count')::bigint AS target_count,
-                           (plan ->> 'descendant_count')::bigint AS descendant_count
+                           created_at, undo_until, committed_at, plan - 'targets' - 'descendants' AS counts
                     FROM retraction WHERE {matching}
                     {_EARLIER if after else ""}
                     ORDER BY created_at DESC, id DESC LIMIT {_PAGE}""",

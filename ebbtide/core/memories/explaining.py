@@ -1,6 +1,6 @@
 """Why a memory is as it is. All of it works on tombstones, and shows no text that is held."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -44,13 +44,15 @@ def why(view: View, memory_id: UUID) -> Explanation:
     events = [
         Event(row.created_at, "written", "derived" if sources else "stated", {"sources": sources}, None)
     ]
-    events += [
-        Event(*each)
-        for each in view.rows(
-            "SELECT at, action, reason, detail, policy_version FROM event WHERE memory_id = %(id)s ORDER BY id",
-            id=memory_id,
-        )
-    ]
+    for each in view.rows(
+        "SELECT at, action, reason, detail, policy_version FROM event WHERE memory_id = %(id)s ORDER BY id",
+        id=memory_id,
+    ):
+        place = len(events)
+        # A hold is recorded only when it is undone, which is after all that happened during it.
+        while each.action == "held" and place > 1 and events[place - 1].at > each.at:
+            place -= 1
+        events.insert(place, Event(*each))
     if row.existence == "deleted" and row.deleted_at is None:
         events.append(Event(row.expires_at, "deleted", "expired", {}, None))
     events += [
@@ -107,6 +109,11 @@ def lineage(view: View, memory_id: UUID) -> Lineage:
         return [_node(row) if row.scope_id == view.id else _far_node(row, shown) for row in rows]
 
     return Lineage(_node(_row(view, memory_id)), reached(down=False), reached(down=True))
+
+
+def nodes(view: View, ids: Sequence[UUID]) -> list[Node]:
+    """Those of the ids that are of this scope, in order of writing."""
+    return [_node(row) for row in view.rows(f"{_NODES} m.id = ANY(%(ids)s) ORDER BY m.seq", ids=list(ids))]
 
 
 def forgotten(rt: Runtime, ref: ScopeRef, after: UUID | None = None) -> Iterator[Forgotten]:

@@ -51,8 +51,21 @@ SELECT ARRAY(SELECT id::text FROM closure WHERE target ORDER BY seq LIMIT {MAX_L
     coalesce(bool_or(alive AND kind = 'constraint'), false) AS needs_approval,
     (SELECT coalesce(jsonb_object_agg(scope_id, n), '{{}}') FROM (
         SELECT scope_id, count(*) AS n FROM closure WHERE alive AND scope_id <> %(scope)s GROUP BY 1) far)
-        AS other_scopes
+        AS other_scopes,
+    count(*) FILTER (WHERE alive AND target AND kind <> 'cache') AS memory_count,
+    count(*) FILTER (WHERE alive AND NOT target AND kind <> 'cache') AS derived_count
 FROM closure
+"""
+# While a hold is in force `why` reads it from its own row, so that `retract_all` need not touch each memory.
+_RECORD_RELEASE = """
+INSERT INTO event (scope_id, memory_id, at, action, reason, detail, policy_version)
+SELECT m.scope_id, m.id, e.at, e.action, e.reason, jsonb_build_object('retraction', r.id), r.policy_version
+FROM retraction r, LATERAL (
+    SELECT memory_id AS id FROM hold WHERE retraction_id = r.id
+    UNION SELECT id FROM memory WHERE scope_id = r.scope_id AND seq <= r.cutoff) h,
+    LATERAL (SELECT id, scope_id FROM memory WHERE id = h.id AND erased_at IS NULL OFFSET 0) m,
+    LATERAL (VALUES (r.created_at, 'held', r.reason), (now(), 'released', 'undone')) e (at, action, reason)
+WHERE r.id = %(id)s ORDER BY e.action = 'released'
 """
 _ITS_PROPOSALS = """scope_id = ANY(%(scopes)s::uuid[]) AND state = 'open' AND action = 'retract'
     AND detail ->> 'retraction' = %(named)s"""
@@ -105,10 +118,13 @@ def hold_all(tx: View, request: Request, cutoff: int | None = None) -> tuple[UUI
         f"""SELECT count(*) FILTER (WHERE kind <> 'cache') AS memories,
                    count(*) FILTER (WHERE kind = 'cache') AS entries {alive}"""
     )
-    plan = Plan(listed, [], memories, 0, 0, entries, False)
+    plan = Plan(listed, [], memories, 0, 0, entries, False, memory_count=memories, derived_count=0)
     if beyond := crossing.beyond(tx, [], cutoff, lock=not request.dry_run):
         far = _hold_closure(tx, request, [], cutoff, beyond)
-        plan = replace(far, targets=listed, target_count=memories, cache_entries=entries + far.cache_entries)
+        entries += far.cache_entries
+        plan = replace(
+            far, targets=listed, target_count=memories, memory_count=memories, cache_entries=entries
+        )
     if not request.dry_run:
         tx.execute(
             "UPDATE scope SET hidden_upto = greatest(hidden_upto, %(seq)s) WHERE id = %(scope)s", seq=cutoff
@@ -140,6 +156,7 @@ def undo(tx: View, retraction_id: UUID) -> None:
     )
     if home is None:
         raise TooLate(f"Retraction {retraction_id} has passed its point of no return.")
+    tx.execute(_RECORD_RELEASE, id=retraction_id)
     tx.execute(
         """WITH released AS (UPDATE hold SET active = false WHERE retraction_id = %(id)s RETURNING memory_id)
            INSERT INTO outbox (scope_id, memory_id, task)

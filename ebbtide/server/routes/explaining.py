@@ -6,11 +6,12 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+from ebbtide.core import scopes
 from ebbtide.core.memories import explaining, withholding
 from ebbtide.core.ops import audit
 from ebbtide.domain.records import AuditRow, Explanation, Forgotten, Memory, Node
-from ebbtide.server.access import Caller, Verbs
-from ebbtide.server.fields import OneId, Page, Paged, PagedInScope, Whole, page
+from ebbtide.server.access import Access, Caller, Verbs
+from ebbtide.server.fields import MAX_PAGE, Id, InScope, OneId, Page, Paged, PagedInScope, Whole, page
 
 MAX_LINEAGE = 10_000
 
@@ -31,6 +32,14 @@ class Lineage(BaseModel):
     descendants: list[Node] = Field(description="The first `limit` that were written.")
     ancestor_count: int
     descendant_count: int
+
+
+class Named(InScope):
+    ids: list[Id] = Field(max_length=MAX_PAGE, fail_fast=True)
+
+
+class Nodes(BaseModel):
+    nodes: list[Node]
 
 
 class Audit(PagedInScope):
@@ -60,17 +69,21 @@ def history(body: History, caller: Caller) -> Page[Memory]:
 def lineage(body: Trace, caller: Caller) -> Lineage:
     """What it came from, and what came from it."""
     whole = caller.scope(body.scope).lineage(body.id)
-
-    def shown(node: Node) -> Node:
-        return node if caller.sees_forgotten else withholding.node(node)
-
     return Lineage(
-        node=shown(whole.node),
-        ancestors=[shown(each) for each in whole.ancestors[-body.limit :]],
-        descendants=[shown(each) for each in whole.descendants[: body.limit]],
+        node=_shown(caller, whole.node),
+        ancestors=[_shown(caller, each) for each in whole.ancestors[-body.limit :]],
+        descendants=[_shown(caller, each) for each in whole.descendants[: body.limit]],
         ancestor_count=len(whole.ancestors),
         descendant_count=len(whole.descendants),
     )
+
+
+@verb("nodes", "agent")
+def nodes(body: Named, caller: Caller) -> Nodes:
+    """Several memories as `lineage` gives them, in order of writing. An id that the scope lacks is left out."""
+    with scopes.reading(caller.runtime_for(body.scope), body.scope) as view:
+        found = explaining.nodes(view, [UUID(each) for each in body.ids])
+    return Nodes(nodes=[_shown(caller, each) for each in found])
 
 
 @verb("forgotten", "reviewer")
@@ -86,3 +99,7 @@ def audit_rows(body: Audit, caller: Caller) -> Page[AuditRow]:
     scope_id = caller.scope(body.scope).id
     rows = audit.rows(caller.backend.runtime(), UUID(scope_id), int(body.after or 0)) if scope_id else ()
     return page(rows, body.limit)
+
+
+def _shown(caller: Access, node: Node) -> Node:
+    return node if caller.sees_forgotten else withholding.node(node)

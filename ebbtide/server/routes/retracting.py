@@ -1,6 +1,6 @@
 """Retraction: previewing it, starting it and following it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -62,6 +62,14 @@ class Search(Paged):
     ref: Label | None = None
 
 
+class Tally(BaseModel):
+    """Each stored thing once. Their sum is what the receipt counts as erased or kept."""
+
+    memories: int
+    derived: int
+    cache_entries: int
+
+
 class RetractionSummary(BaseModel):
     id: str
     scope_id: str
@@ -71,6 +79,7 @@ class RetractionSummary(BaseModel):
     whole_scope: bool
     target_count: int
     descendant_count: int
+    tally: Tally
     created_at: datetime | None = None
     undo_until: datetime | None = None
     committed_at: datetime | None = None
@@ -137,7 +146,9 @@ def retractions(body: Search, caller: Caller) -> Page[RetractionSummary]:
     def permitted() -> Iterator[RetractionSummary]:
         for rows in browsing.retractions(rt, filters, after):
             opened = tokens.opened(rt, caller.grant, [row.scope_id for row in rows])
-            yield from (RetractionSummary(**_fields(row, row)) for row in rows if row.scope_id in opened)
+            yield from (
+                RetractionSummary(**_fields(row, row.counts)) for row in rows if row.scope_id in opened
+            )
 
     return page(permitted(), body.limit)
 
@@ -166,8 +177,7 @@ def _started(caller: Access, handle: Handle, body: RetractAll) -> Retraction:
         reason=body.reason,
         ref=body.ref,
         whole_scope=whole_scope,
-        target_count=plan.target_count,
-        descendant_count=plan.descendant_count,
+        **_counts(vars(plan)),
         plan=plan,
         preview=[found[each] for each in ids if each in found],
         lookalikes=[] if whole_scope else handle.lookalikes,
@@ -180,7 +190,7 @@ def _described(caller: Access, handle: Handle) -> Retraction:
     lookalikes = handle.lookalikes
     row = progress.load(caller.backend.runtime(), UUID(handle.id))
     return Retraction(
-        **_fields(row, handle.plan),
+        **_fields(row, vars(handle.plan)),
         plan=handle.plan,
         lookalikes=lookalikes,
         lookalike_coverage=handle.lookalike_coverage,
@@ -190,12 +200,20 @@ def _described(caller: Access, handle: Handle) -> Retraction:
     )
 
 
-def _fields(row: Any, counts: Any) -> dict[str, Any]:
+def _fields(row: Any, plan: Mapping[str, Any]) -> dict[str, Any]:
     copied = ("state", "reason", "ref", "created_at", "undo_until", "committed_at", "error_code")
     return {name: getattr(row, name) for name in copied} | {
         "id": str(row.id),
         "scope_id": str(row.scope_id),
         "whole_scope": row.cutoff is not None,
-        "target_count": counts.target_count,
-        "descendant_count": counts.descendant_count,
+        **_counts(plan),
     }
+
+
+def _counts(plan: Mapping[str, Any]) -> dict[str, Any]:
+    targets, descendants, entries = plan["target_count"], plan["descendant_count"], plan["cache_entries"]
+    memories, derived = plan.get("memory_count"), plan.get("derived_count")
+    if memories is None or derived is None:  # A plan from an earlier release.
+        memories, derived = targets, max(0, descendants - entries)
+    tally = Tally(memories=memories, derived=derived, cache_entries=entries)
+    return {"target_count": targets, "descendant_count": descendants, "tally": tally}
