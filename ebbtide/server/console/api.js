@@ -1,15 +1,15 @@
-// The token and the scope live in this tab's sessionStorage. There is no cookie for another site to
-// ride on, and no URL, not even its fragment, holds a scope's name or a query.
+// The token lives in this tab's sessionStorage, so there is no cookie for another site to ride on.
+
+import { refresh } from "./address.js";
 
 const ROLES = ["agent", "reviewer", "operator"];
 
 export const session = {
   identity: null,
+  /** The `name` and `id` of the scope that the present page is about. */
+  scope: null,
   get token() {
     return sessionStorage.getItem("token");
-  },
-  get scope() {
-    return sessionStorage.getItem("scope");
   },
 };
 
@@ -30,30 +30,16 @@ export async function call(verb, body = {}, token = session.token) {
   throw new Error(answer.message ?? `The server answered with status ${response.status}.`);
 }
 
-export const inScope = (verb, body = {}) => call(verb, { scope: session.scope, ...body });
+export const inScope = (verb, body = {}) => call(verb, { scope: session.scope.name, ...body });
 
 export async function signIn(token) {
   session.identity = await call("whoami", {}, token);
   sessionStorage.setItem("token", token);
 }
 
+/** The address stays, so that a new token leads back to the same page. */
 export function signOut() {
   sessionStorage.clear();
-  session.identity = null;
-  // Not `go`, whose event comes later: a page that is still loading must be stopped now.
-  history.replaceState(null, "", "#/scopes");
+  session.identity = session.scope = null;
   refresh();
-}
-
-export function chooseScope(name) {
-  if (name === null) sessionStorage.removeItem("scope");
-  else sessionStorage.setItem("scope", name);
-}
-
-/** Draw the present page again. */
-export const refresh = () => dispatchEvent(new Event("hashchange"));
-
-export function go(path) {
-  if (location.hash === `#/${path}`) refresh();
-  else location.hash = `#/${path}`;
 }

@@ -15,6 +15,7 @@ const REASONS = {
   privacy: "retracted for privacy",
   secret: "retracted as a secret",
   incorrect: "retracted as incorrect",
+  undone: "the retraction was undone",
   helped: "it helped",
   misled: "it misled",
   noise: "it was old, unimportant and never recalled",
@@ -32,19 +33,48 @@ const REASONS = {
   "low-confidence": "the newer claim has too little confidence to replace it",
 };
 
+const ACTIONS = { held: "hidden", released: "brought back" };
+const EXISTENCES = { deleted: "forgotten", held: "hidden by a retraction" };
+
 const UNITS_S = { year: 31557600, month: 2629800, day: 86400, hour: 3600, minute: 60 };
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+const listing = new Intl.ListFormat("en-GB");
 
 export const spaced = (code) => code.replace(/[-_]/g, " ");
 export const capital = (words) => words.charAt(0).toUpperCase() + words.slice(1);
 export const reason = (code) => REASONS[code] ?? spaced(code);
+export const action = (code) => ACTIONS[code] ?? spaced(code);
+export const existence = (code) => EXISTENCES[code] ?? code;
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 export const memories = (count) => counted(count, "memory", "memories");
 export const percent = (share) => `${Math.round(100 * share)}%`;
-export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
-export const moment = (time) =>
-  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** Never between the halves of a surrogate pair, which would show as a broken character. */
+export const cut = (text, chars) =>
+  text.length > chars ? `${text.slice(0, chars).replace(/[\ud800-\udbff]$/, "")}…` : text;
+
+/** What a retraction takes, such as "1 memory, 3 derived memories and 1 cache entry". */
+export function tally({ memories: named, derived = 0, cache_entries: entries }) {
+  const parts = [
+    named > 0 && memories(named),
+    derived > 0 && counted(derived, "derived memory", "derived memories"),
+    entries > 0 && counted(entries, "cache entry", "cache entries"),
+  ];
+  return listing.format(parts.filter(Boolean)) || "no stored memory";
+}
+
+/** A time that came with an offset is given as its speaker's clock had it, and any other as the reader's has. */
+function onItsClock(time, style) {
+  const [, local, offset] = /^(.*)([+-](?!00:00)\d\d:\d\d)$/.exec(time) ?? [];
+  if (!offset) return new Date(time).toLocaleString(undefined, style);
+  const shown = new Date(`${local}Z`).toLocaleString(undefined, { ...style, timeZone: "UTC" });
+  return style.timeStyle ? `${shown} UTC${offset}` : shown;
+}
+
+export const day = (time) => onItsClock(time, { dateStyle: "medium" });
+export const minute = (time) => onItsClock(time, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) => onItsClock(time, { dateStyle: "medium", timeStyle: "medium" });
 
 export function fromNow(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;

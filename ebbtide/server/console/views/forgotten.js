@@ -1,6 +1,8 @@
-import { inScope, refresh } from "../api.js";
+import { address, refresh } from "../address.js";
+import { inScope } from "../api.js";
 import { h, notify } from "../dom.js";
-import { badge, button, content, heading, paged, time } from "../parts.js";
+import { paged } from "../paging.js";
+import { badge, button, content, heading, time } from "../parts.js";
 import * as words from "../words.js";
 
 function row(item) {
@@ -16,7 +18,7 @@ function row(item) {
       "span.grow",
       h(
         "a",
-        { href: `#/memory/${item.id}` },
+        { href: address("memory", item.id) },
         item.text === null ? h("i", `Its text is ${item.existence}`) : content(item.text),
       ),
       h(
@@ -33,12 +35,17 @@ function row(item) {
   );
 }
 
-export default async function forgotten() {
+export default async function forgotten({ place }) {
   return [
     heading(
       "Forgotten",
       "Nothing leaves silently. What was forgotten can be restored for a while; what was erased cannot.",
     ),
-    await paged((page) => inScope("forgotten", page), row, "Nothing in this scope has been forgotten."),
+    await paged({
+      load: (page) => inScope("forgotten", page),
+      row,
+      seen: place,
+      nothing: "Nothing in this scope has been forgotten.",
+    }),
   ];
 }

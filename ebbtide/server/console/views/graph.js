@@ -1,7 +1,8 @@
 // A lineage in columns, sources to the left of what they led to. The nodes are ordinary links.
 
+import { address } from "../address.js";
 import { h, svg } from "../dom.js";
-import { content } from "../parts.js";
+import { content, isPassage } from "../parts.js";
 import * as words from "../words.js";
 
 const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [212, 78, 46, 12];
@@ -48,7 +49,7 @@ const arrowhead = (slot) => svg("path", { class: "head", d: `M${slot.left - 1} $
 
 function box({ node, left, top, unseen }, current) {
   const notes = [
-    node.kind,
+    isPassage(node) ? "passage" : node.kind,
     node.other_scope && "in another scope",
     node.existence === "deleted" && "forgotten",
     unseen > 0 && `+${words.counted(unseen, "other source")}`,
@@ -56,12 +57,13 @@ function box({ node, left, top, unseen }, current) {
   const link = h(
     "a.node",
     {
-      href: !node.other_scope && `#/memory/${node.id}`,
+      href: address("memory", node.id),
       "data-existence": node.existence,
       "aria-current": current && "true",
+      "data-reveal": current,
     },
     h("small", notes.filter(Boolean).join(" · ")),
-    node.text === null ? h("i", words.capital(node.existence)) : content(node.text),
+    node.text === null ? h("i", words.capital(words.existence(node.existence))) : content(node.text),
   );
   Object.assign(link.style, {
     left: `${left}px`,
@@ -70,6 +72,11 @@ function box({ node, left, top, unseen }, current) {
     height: `${HEIGHT}px`,
   });
   return link;
+}
+
+function some(count, drawn) {
+  const entries = drawn.filter((each) => each.kind === "cache").length;
+  return count ? words.tally({ memories: count - entries, cache_entries: entries }) : "no other memory";
 }
 
 export function graph({ node, ancestors, descendants, ancestor_count, descendant_count }) {
@@ -84,12 +91,11 @@ export function graph({ node, ancestors, descendants, ancestor_count, descendant
     slots.map((slot) => slot.from.map((source) => edge(source, slot))),
     boxes.filter((slot) => slot.from.length).map(arrowhead),
   );
-  const some = (count) => (count ? words.memories(count) : "no other memory");
   const left = ancestor_count + descendant_count + 1 - boxes.length;
   return [
     h(
       "p.lead",
-      `It rests on ${some(ancestor_count)}, and led to ${some(descendant_count)}.`,
+      `It rests on ${some(ancestor_count, ancestors)}, and led to ${some(descendant_count, descendants)}.`,
       left > 0 && ` ${words.number(left)} are not drawn.`,
     ),
     h(

@@ -1,6 +1,8 @@
+import { address } from "../address.js";
 import { inScope, may } from "../api.js";
 import { h } from "../dom.js";
-import { button, empty, heading, latest, memoryList, memoryRow, paged } from "../parts.js";
+import { paged } from "../paging.js";
+import { button, empty, heading, latest, memoryList, memoryRow } from "../parts.js";
 import * as words from "../words.js";
 import { chooseRetraction, previewRetraction } from "./retract.js";
 
@@ -37,23 +39,31 @@ async function candidates(query) {
   ];
 }
 
-export default async function memories(named) {
-  const tier = Object.hasOwn(TIERS, named) ? named : "hot";
+export default async function memories({ id, tab, place }) {
+  const tier = Object.hasOwn(TIERS, tab) ? tab : "hot";
   const results = h("div");
   const fill = latest(results);
   const input = h("input", {
     type: "search",
     "aria-label": "Search",
     placeholder: "Search by meaning or by word",
+    autocomplete: "off",
+    value: place.query,
   });
-  const widen = h("input", { type: "checkbox", onchange: () => input.value.trim() && load() });
+  const widen = h("input", {
+    type: "checkbox",
+    checked: place.widen,
+    onchange: () => input.value.trim() && load(),
+  });
   const tiers = h("nav.tiers", { "aria-label": "Tiers" });
 
   function load() {
     const query = input.value.trim();
+    Object.assign(place, { query, widen: widen.checked });
     tiers.hidden = Boolean(query);
     if (query) return fill(widen.checked ? candidates(query) : search(query));
-    return fill(paged((page) => inScope("list", { tier, ...page }), memoryRow, `No memory is ${tier}.`));
+    const list = (page) => inScope("list", { tier, ...page });
+    return fill(paged({ load: list, row: memoryRow, seen: place, nothing: `No memory is ${tier}.` }));
   }
 
   function submit(event) {
@@ -65,7 +75,7 @@ export default async function memories(named) {
   const [counts] = await Promise.all([inScope("count"), load()]);
   for (const [name, meaning] of Object.entries(TIERS)) {
     const attributes = {
-      href: `#/memories/${name}`,
+      href: address("memories", id, name),
       "data-tone": name,
       "aria-current": name === tier && "true",
     };

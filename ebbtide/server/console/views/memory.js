@@ -1,13 +1,14 @@
-import { inScope, may, refresh } from "../api.js";
+import { address, refresh } from "../address.js";
+import { inScope, may } from "../api.js";
+import { detailList, mention, mentioned } from "../details.js";
 import { h, notify } from "../dom.js";
-import { badge, button, card, content, facts, idLink, states, time } from "../parts.js";
+import { badge, button, card, content, facts, states, time } from "../parts.js";
 import * as words from "../words.js";
 import { graph } from "./graph.js";
 import { previewRetraction } from "./retract.js";
 
 const NODES_A_SIDE = 40;
 const LONG_TEXT_CHARS = 240;
-const ID = /^[0-9a-f]{8}-[0-9a-f-]{27}$/;
 const GONE = {
   held: "Hidden by a retraction that is under way",
   erased: "Erased. Only this record of it remains",
@@ -34,30 +35,19 @@ function actions({ id, existence, memory }) {
   ];
 }
 
-function detailValue(name, value) {
-  if (Array.isArray(value)) return value.slice(0, 8).map((each) => [detailValue(name, each), " "]);
-  if (ID.test(value)) return idLink(value, name === "retraction" ? name : "memory");
-  if (/^\d{4}-\d\d-\d\d[T ]/.test(value)) return time(value, words.day);
-  if (typeof value === "number") return String(Number(value.toFixed(3)));
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
-}
-
-function step(event) {
-  const details = Object.entries(event.detail)
-    .filter(([name, value]) => name !== "proposal" && value !== null && value.length !== 0)
-    .map(([name, value]) => h("span", `${words.spaced(name)} `, detailValue(name, value)));
+function step(event, nodes) {
   return h(
     "li",
     h(
       "div.line",
       h(
         "span",
-        h("b", words.capital(words.spaced(event.action))),
+        h("b", words.capital(words.action(event.action))),
         event.reason !== event.action && `: ${words.reason(event.reason)}`,
       ),
-      time(event.at),
+      time(event.at, words.minute),
     ),
-    details.length > 0 && h("div.meta", details),
+    detailList(event.detail, nodes),
   );
 }
 
@@ -67,7 +57,7 @@ function version(memory, id) {
     { "data-status": memory.status },
     memory.id === id
       ? h("b", content(memory.text))
-      : h("a", { href: `#/memory/${memory.id}` }, content(memory.text)),
+      : h("a", { href: address("memory", memory.id) }, content(memory.text)),
     h(
       "div.meta",
       `${words.day(memory.valid_from)} to ${memory.valid_to ? words.day(memory.valid_to) : "now"}`,
@@ -75,17 +65,19 @@ function version(memory, id) {
   );
 }
 
-function details({ id, memory, recalls }) {
+function details({ id, memory, recalls }, nodes) {
   const meter = (share) => [h("meter", { value: share, "aria-hidden": "true" }), words.percent(share)];
   const known = memory && {
     Confidence: meter(memory.confidence),
     Importance: meter(memory.importance),
     "True since": time(memory.valid_from, words.day),
     "True until": memory.valid_to && time(memory.valid_to, words.day),
-    "Replaced by": memory.superseded_by && idLink(memory.superseded_by),
+    "Replaced by": memory.superseded_by && mention(memory.superseded_by, nodes),
+    "Outdated by": memory.outdated_by && mention(memory.outdated_by, nodes),
     Expires: memory.expires_at && time(memory.expires_at),
     Feedback: memory.helped + memory.misled > 0 && `helped ${memory.helped}, misled ${memory.misled}`,
     Key: memory.key && content(memory.key),
+    Speaker: memory.speaker && content(memory.speaker),
     Session: memory.session && content(memory.session),
     Environment: memory.environment && content(memory.environment),
     Strategy: memory.strategy,
@@ -94,13 +86,16 @@ function details({ id, memory, recalls }) {
   return facts({ ...known, Recalled: words.counted(recalls, "time"), Id: h("code", id) });
 }
 
-export default async function memoryPage(id) {
+export default async function memoryPage({ id, turnId }) {
   const [why, lineage, versions] = await Promise.all([
     inScope("why", { id }),
     inScope("lineage", { id, limit: NODES_A_SIDE }),
     inScope("history", { id, limit: 500 }),
   ]);
   const { memory } = why;
+  const successors = { replaced: memory?.superseded_by, outdated: memory?.outdated_by };
+  const nodes = await mentioned([successors, ...why.events.map((event) => event.detail)]);
+  const steps = why.events.map((event) => step(event, nodes));
   const title = memory
     ? h("h1.text", { "data-long": memory.text.length > LONG_TEXT_CHARS }, h("bdi", memory.text))
     : h("h1.text.gone", GONE[why.existence]);
@@ -111,7 +106,11 @@ export default async function memoryPage(id) {
       h(
         "div.line",
         h("div.meta", memory ? states(memory) : [badge(why.kind, "kind"), badge(why.existence, "bad")]),
-        h("div.actions", actions(why)),
+        h(
+          "div.actions",
+          turnId && h("a.button", { href: address("conversation", turnId) }, "Show in the conversation"),
+          actions(why),
+        ),
       ),
     ),
     card("Lineage", graph(lineage)),
@@ -119,7 +118,7 @@ export default async function memoryPage(id) {
       "div.columns",
       h(
         "div",
-        card("Why it is as it is", h("ol.timeline", why.events.map(step))),
+        card("Why it is as it is", h("ol.timeline", steps)),
         versions.items.length > 1 &&
           card(
             "What was true when",
@@ -129,7 +128,7 @@ export default async function memoryPage(id) {
             ),
           ),
       ),
-      card("Details", details(why)),
+      card("Details", details(why, nodes)),
     ),
   ];
 }

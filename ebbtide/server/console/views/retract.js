@@ -1,8 +1,9 @@
 // The dialog that shows what a retraction would take, and starts it.
 
-import { go, inScope, session } from "../api.js";
+import { go } from "../address.js";
+import { call, session } from "../api.js";
 import { act, h, put } from "../dom.js";
-import { badge, content } from "../parts.js";
+import { badge, content, isPassage } from "../parts.js";
 import * as words from "../words.js";
 
 const REASONS = { privacy: "Privacy", secret: "It is a secret", incorrect: "It is incorrect" };
@@ -21,26 +22,26 @@ const select = (options) =>
   );
 const line = (memory, label) => h("li.row", h("span.grow", content(memory.text)), label);
 
-function consequences({ plan, preview, lookalikes, lookalike_coverage, whole_scope }) {
+function consequences({ plan, tally, preview, lookalikes, lookalike_coverage, whole_scope }) {
   const targets = new Set(plan.targets);
   const label = (memory) =>
-    !whole_scope && (targets.has(memory.id) ? badge("target", "bad") : badge("derived", "warn"));
-  const unlisted = plan.target_count + plan.descendant_count - preview.length;
+    isPassage(memory)
+      ? badge("passage", "warn")
+      : !whole_scope && (targets.has(memory.id) ? badge("target", "bad") : badge("derived", "warn"));
+  const unlisted = tally.memories + tally.derived - preview.length;
+  const elsewhere = Object.values(plan.other_scopes).reduce((sum, count) => sum + count, 0);
   return [
     h(
       "p",
-      words.memories(plan.target_count),
-      plan.descendant_count > 0 && ` and ${words.number(plan.descendant_count)} derived`,
-      " will be hidden at once, and erased when the undo window ends.",
-      plan.cache_entries > 0 &&
-        ` ${words.counted(plan.cache_entries, "cache entry", "cache entries")} will go too.`,
+      `${words.capital(words.tally(tally))} will be hidden at once, and erased when the undo window ends.`,
+      elsewhere > 0 && ` Other scopes hold ${words.number(elsewhere)} of them.`,
     ),
     preview.length > 0 &&
       h(
         "ul.rows.short",
         { tabindex: 0, "aria-label": "What will go" },
         preview.map((memory) => line(memory, label(memory))),
-        unlisted > 0 && h("li.row.lead", `and ${words.number(unlisted)} more`),
+        unlisted > 0 && h("li.row.lead", `and ${words.counted(unlisted, "more memory", "more memories")}`),
       ),
     plan.mixed > 0 &&
       h(
@@ -70,6 +71,8 @@ function open(...parts) {
   const dialog = h("dialog", { "aria-labelledby": "retract-title", onclose: () => dialog.remove() }, parts);
   document.querySelector("main").append(dialog);
   dialog.showModal();
+  // On a small screen, the focus on Cancel would scroll past what is about to go.
+  dialog.scrollTop = 0;
   return dialog;
 }
 
@@ -124,13 +127,17 @@ export function chooseRetraction() {
 export const previewRetraction = (id) =>
   id
     ? confirmRetraction("Retract this memory", { ids: [id] })
-    : confirmRetraction(["Retract all of ", content(session.scope)], null);
+    : confirmRetraction(["Retract all of ", content(session.scope.name)], null);
+
+export const retractSession = (name) => confirmRetraction("Retract this conversation", { session: name });
 
 async function confirmRetraction(title, target, onPreviewed = () => {}) {
   const verb = target ? "retract" : "retract_all";
+  // What is retracted must be what was previewed, even if another scope is opened meanwhile.
+  const scope = session.scope.name;
   const [preview, policy] = await Promise.all([
-    inScope(verb, { ...target, dry_run: true }),
-    inScope("policy"),
+    call(verb, { scope, ...target, dry_run: true }),
+    call("policy", { scope }),
   ]);
   if (target && preview.plan.target_count === 0) throw new Error("Nothing matches.");
   onPreviewed();
@@ -147,16 +154,17 @@ async function confirmRetraction(title, target, onPreviewed = () => {}) {
   const problem = h("p.error", { role: "alert" });
 
   async function start() {
-    if (!target && name.value.trim() !== session.scope.replace(/[\r\n]/g, "").trim())
+    if (!target && name.value.trim() !== scope.replace(/[\r\n]/g, "").trim())
       throw new Error("That is not this scope's name.");
-    const started = await inScope(verb, {
+    const started = await call(verb, {
+      scope,
       ...target,
       reason: reason.value,
       undo_window: undoWindow.value,
       ref: ref.value || null,
     });
     dialog.close();
-    go(`retraction/${started.id}`);
+    go("retraction", started.id);
   }
 
   const dialog = open(

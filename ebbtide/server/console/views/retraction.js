@@ -1,6 +1,7 @@
 // One retraction, followed until it ends.
 
-import { call, chooseScope, refresh, session } from "../api.js";
+import { address, refresh } from "../address.js";
+import { call } from "../api.js";
 import { h, notify, put } from "../dom.js";
 import { badge, button, card, facts, heading, memoryList, time } from "../parts.js";
 import * as words from "../words.js";
@@ -22,7 +23,7 @@ function status(retraction) {
     waiting: `Its memories are hidden. Erasure begins at ${words.moment(retraction.undo_until)}.`,
     awaiting_approval: [
       "A constraint is among the targets. Erasure waits for approval under ",
-      h("a", { href: "#/review" }, "Review"),
+      h("a", { href: address("review", retraction.scope_id) }, "Review"),
       ".",
     ],
     committed: "It is past the point of no return, and is being erased.",
@@ -56,7 +57,7 @@ function receiptCard(receipt) {
       h("td.lead", report.note),
     );
   const file = `data:application/json,${encodeURIComponent(JSON.stringify(receipt, null, 2))}`;
-  const { regenerated, awaiting_regeneration: awaiting, kept } = receipt.counts;
+  const { erased, cache_entries, regenerated, awaiting_regeneration: awaiting, kept } = receipt.counts;
   return card(
     "Receipt",
     h(
@@ -68,6 +69,7 @@ function receiptCard(receipt) {
       Object.entries(receipt.stores).map(store),
     ),
     facts({
+      Erased: words.capital(words.tally({ memories: erased - cache_entries, cache_entries })),
       Verified: words.moment(receipt.verified_at),
       "Written again": regenerated > 0 && words.memories(regenerated),
       "To be written again": awaiting > 0 && words.memories(awaiting),
@@ -91,14 +93,7 @@ function actions(retraction) {
   ];
 }
 
-/** The tab should not be the last place that holds the name of a scope that is gone. */
-async function dropErasedScope() {
-  if (!session.scope) return;
-  const { items } = await call("scopes", { prefix: session.scope, limit: 1 });
-  if (items[0] !== session.scope) chooseScope(null);
-}
-
-export default async function retractionPage(id, signal) {
+export default async function retractionPage({ id, signal }) {
   let retraction = await call("retraction", { id });
   const [controls, progress, outcome] = [h("div.actions"), h("div", { "aria-live": "polite" }), h("div")];
   const ended = () => ["completed", "undone"].includes(retraction.state);
@@ -139,7 +134,6 @@ export default async function retractionPage(id, signal) {
     ],
   );
   if (!ended()) setTimeout(follow, POLL_MS);
-  else if (retraction.whole_scope) await dropErasedScope();
   const lead = [
     `${reach(retraction)}, ${words.reason(retraction.reason)} `,
     time(retraction.created_at),

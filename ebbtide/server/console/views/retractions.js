@@ -1,25 +1,23 @@
+import { address } from "../address.js";
 import { call, session } from "../api.js";
 import { h } from "../dom.js";
-import { badge, heading, paged, time } from "../parts.js";
+import { paged } from "../paging.js";
+import { badge, heading, time } from "../parts.js";
 import * as words from "../words.js";
 
 const TONES = { completed: "good", failed: "bad", undone: "muted" };
 
 export const stateBadge = ({ state }) => badge(state, TONES[state] ?? "warn");
 
-export function reach({ whole_scope, target_count, descendant_count }) {
-  if (whole_scope) return `A whole scope of ${words.memories(target_count)}`;
-  return (
-    words.memories(target_count) + (descendant_count ? ` and ${words.number(descendant_count)} derived` : "")
-  );
-}
+export const reach = ({ whole_scope, tally }) =>
+  whole_scope ? `A whole scope: ${words.tally(tally)}` : words.capital(words.tally(tally));
 
 function row(retraction) {
   return h(
     "li",
     h(
       "a.row",
-      { href: `#/retraction/${retraction.id}` },
+      { href: address("retraction", retraction.id) },
       h(
         "span.grow",
         reach(retraction),
@@ -35,20 +33,29 @@ function row(retraction) {
   );
 }
 
-export default async function retractions(named) {
-  const scope = named === "all" ? null : session.scope;
-  const tabs = h(
-    "nav.tabs",
-    { "aria-label": "Reach" },
-    h("a", { href: "#/retractions", "aria-current": scope !== null && "true" }, "This scope"),
-    h("a", { href: "#/retractions/all", "aria-current": scope === null && "true" }, "All scopes"),
-  );
+export default async function retractions({ id, place }) {
+  const open = session.scope;
+  const scope = id && open ? open.name : null;
+  const tab = (label, scopeId, current) =>
+    h("a", { href: address("retractions", scopeId), "aria-current": current && "true" }, label);
   return [
     heading(
       "Retractions",
       "What was taken back, the newest first. Start one from a memory's page.",
-      session.scope && tabs,
+      open &&
+        h(
+          "nav.tabs",
+          { "aria-label": "Reach" },
+          tab("This scope", open.id, scope !== null),
+          tab("All scopes", null, scope === null),
+        ),
     ),
-    await paged((page) => call("retractions", { scope, ...page }), row, "Nothing has been retracted."),
+    id && !open && h("p.error", "That scope is erased, or this token does not open it. These are of all scopes."),
+    await paged({
+      load: (page) => call("retractions", { scope, ...page }),
+      row,
+      seen: place,
+      nothing: "Nothing has been retracted.",
+    }),
   ];
 }

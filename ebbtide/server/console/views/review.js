@@ -1,6 +1,10 @@
-import { inScope, may, refresh } from "../api.js";
+import { address, refresh } from "../address.js";
+import { inScope, may } from "../api.js";
+import { detailList, mentioned } from "../details.js";
 import { h, notify } from "../dom.js";
-import { button, content, heading, idLink, paged, states, time } from "../parts.js";
+import { paged } from "../paging.js";
+import { button, content, heading, retractionLink, states, time } from "../parts.js";
+import { notes } from "../place.js";
 import * as words from "../words.js";
 
 const QUESTIONS = {
@@ -11,14 +15,14 @@ const QUESTIONS = {
   update: "Change this?",
   review: "Does this still hold?",
   retract: "Erase this constraint for good?",
-  rederive: "Derive this again from its surviving sources?",
+  rederive: "Should your application derive this again from the sources that are left?",
 };
 const STATES = ["open", "approved", "rejected"];
 
 function claim(label, id, memory) {
   return h(
     "a.claim",
-    { href: `#/memory/${id}` },
+    { href: address("memory", id) },
     label && h("small", label),
     memory
       ? [
@@ -47,23 +51,31 @@ function decision(proposal) {
     );
   }
   if (!may("reviewer")) return h("p.lead", "Deciding needs a reviewer's token.");
-  const note = h("input", { "aria-label": "Note", placeholder: "Note (optional)", autocomplete: "off" });
+  const note = h("input", {
+    "aria-label": "Note",
+    "data-key": proposal.id,
+    placeholder: "Note (optional)",
+    autocomplete: "off",
+    oninput: () => notes.set(proposal.id, note.value),
+  });
+  note.value = notes.get(proposal.id) ?? "";
   const decide = (verb) => async () => {
     const decided = await inScope(verb, { id: proposal.id, reason: note.value.trim() || null });
+    notes.delete(proposal.id);
     notify(`${words.capital(decided.state)}.`);
     refresh();
   };
   return h(
     "div.actions",
-    note,
+    // The server keeps no note about an erased memory.
+    proposal.action === "rederive" ? h("p.lead", "Deciding only takes it off this list.") : note,
     button("Reject", decide("reject")),
     button("Approve", decide("approve"), ".primary"),
   );
 }
 
-function row(proposal) {
+function row({ proposal, nodes }) {
   const { retraction, ...detail } = proposal.detail;
-  const shown = (value) => (typeof value === "number" ? Number(value.toFixed(3)) : JSON.stringify(value));
   return h(
     "li.card.proposal",
     h(
@@ -74,34 +86,35 @@ function row(proposal) {
     h(
       "p.lead",
       `${words.capital(words.reason(proposal.reason))}.`,
-      retraction && [" Retraction ", idLink(retraction, "retraction")],
+      retraction && [" Retraction ", retractionLink(retraction)],
     ),
     h(
       "div.claims",
       claim(proposal.other_id && "Older", proposal.memory_id, proposal.memory),
       proposal.other_id && claim("Newer", proposal.other_id, proposal.other),
     ),
-    h(
-      "div.meta",
-      Object.entries(detail).map(
-        ([name, value]) => value !== null && content(`${words.spaced(name)} ${shown(value)}`),
-      ),
-    ),
+    detailList(detail, nodes),
     decision(proposal),
   );
 }
 
-export default async function review(named) {
-  const state = STATES.includes(named) ? named : "open";
-  const tab = (name) =>
-    h("a", { href: `#/review/${name}`, "aria-current": name === state && "true" }, words.capital(name));
+async function proposals(state, asked) {
+  const page = await inScope("proposals", { state, ...asked });
+  const nodes = await mentioned(page.items.map((proposal) => proposal.detail));
+  return { ...page, items: page.items.map((proposal) => ({ proposal, nodes })) };
+}
+
+export default async function review({ id, tab, place }) {
+  const state = STATES.includes(tab) ? tab : "open";
+  const link = (name) =>
+    h("a", { href: address("review", id, name), "aria-current": name === state && "true" }, words.capital(name));
   const nothing = state === "open" ? "Nothing waits for a decision." : `Nothing was ${state}.`;
   return [
     heading(
       "Review",
       "Changes that Ebbtide will not make by itself.",
-      h("nav.tabs", { "aria-label": "State" }, STATES.map(tab)),
+      h("nav.tabs", { "aria-label": "State" }, STATES.map(link)),
     ),
-    await paged((page) => inScope("proposals", { state, ...page }), row, nothing, h("ul.cards")),
+    await paged({ load: (page) => proposals(state, page), row, seen: place, nothing, list: h("ul.cards") }),
   ];
 }

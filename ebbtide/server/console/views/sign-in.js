@@ -1,4 +1,5 @@
-import { call, chooseScope, refresh, session, signIn } from "../api.js";
+import { refresh } from "../address.js";
+import { signIn } from "../api.js";
 import { act, h, put } from "../dom.js";
 
 export default function signInPage() {
@@ -12,11 +13,6 @@ export default function signInPage() {
 
   async function submit() {
     await signIn(token.value.trim());
-    const { items } = await call("scopes", { limit: 2 });
-    if (!session.scope && items.length === 1) {
-      chooseScope(items[0]);
-      if (location.hash === "#/scopes") history.replaceState(null, "", "#/memories");
-    }
     refresh();
   }
 

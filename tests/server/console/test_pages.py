@@ -1,57 +1,16 @@
-"""The console in real Chromium."""
+"""What each page shows, and what can be done on it."""
 
 import json
-import shutil
+import re
 from itertools import pairwise
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ebbtide.core.ops import tokens
+from tests.server.console.driving import MARKUP, arrive, button, link, sign_in
 
 pytestmark = pytest.mark.browser
-
-MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script><u>&amp;'
-PATIENCE_MS = 60_000
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "These tests need `chromium` on PATH."
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
-
-
-@pytest.fixture
-def page(browser, served):
-    """Every test also shows that no script failed, nothing was fetched elsewhere and no URL named a scope."""
-    page = browser.new_page(base_url=served.url)
-    page.set_default_timeout(PATIENCE_MS)
-    errors, urls = [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-    page.on("request", lambda request: urls.append(request.url))
-    page.on("framenavigated", lambda frame: urls.append(frame.url))
-    yield page
-    page.context.close()
-    assert errors == []
-    assert [url for url in urls if not url.startswith(served.url) or "scope-" in url or "?" in url] == []
-
-
-def sign_in(page, caller, path=None):
-    page.goto("/")
-    page.get_by_label("Token").fill(caller.token)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Memories")).to_be_visible()
-    if path:
-        page.goto(f"/#/{path}")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def tab_to(page, target):
@@ -87,11 +46,14 @@ def test_markup_stays_text_on_every_page(page, served):
     rule = api.memory.remember(MARKUP, kind="constraint", **everywhere)
     api.memory.update(rule, metadata={MARKUP: 1})
     api.memory.forget(api.memory.remember(f"{MARKUP} too", kind="task", sources=rule))
+    turn = api.memory.remember(MARKUP, kind="episodic", session=MARKUP, speaker=MARKUP, detect=False)
+    api.memory.remember(f"{MARKUP} fact", sources=turn, detect=False)
     sign_in(page, api)
 
-    for path in ("memories", "scopes", "forgotten", "review", f"memory/{rule.id}"):
+    lists = ("memories", "scopes", "forgotten", "review", "conversations")
+    for path in (*lists, f"conversation/{turn.id}", f"memory/{rule.id}"):
         page.goto(f"/#/{path}")
-        expect(page).to_have_title(f"{path.split('/')[0].capitalize()} · Ebbtide")
+        arrive(page, path.split("/")[0].capitalize())
         expect(page.locator("main")).to_contain_text(MARKUP)
         assert page.locator("main img, body script, u").count() == 0
     button(page, "Retract…").click()
@@ -212,14 +174,16 @@ def test_an_agent_is_offered_just_what_its_role_allows(page, served):
     sign_in(page, agent, f"memory/{note.id}")
 
     expect(page.locator("main button")).to_have_text(["Confirm", "No longer true", "Forget"])
-    expect(page.get_by_label("Pages").get_by_role("link")).to_have_text(["Memories", "Review"])
+    expect(page.get_by_label("Pages").get_by_role("link")).to_have_text(
+        ["Memories", "Conversations", "Review"]
+    )
 
 
 def test_it_follows_the_colour_scheme_and_fits_a_phone(page, api):
     note = api.memory.remember("x" * 500, kind="task", metadata={"a": "y" * 500})
     page.set_viewport_size({"width": 380, "height": 700})
     sign_in(page, api, f"memory/{note.id}")
-    expect(page).to_have_title("Memory · Ebbtide")
+    arrive(page, "Memory")
 
     def brightness(scheme):
         page.emulate_media(color_scheme=scheme)
@@ -249,3 +213,64 @@ def test_all_that_holds_a_string_is_previewed_and_retracted(page, api):
     assert (
         "4ec39" not in (page.url + page.content() + page.evaluate("JSON.stringify(sessionStorage)")).lower()
     )
+
+
+def test_a_retraction_counts_each_thing_once_from_its_preview_to_its_receipt(page, api):
+    said = api.memory.remember("I hate stable work", kind="task")
+    api.memory.remember_many({"text": f"conclusion {n}", "kind": "task", "sources": said} for n in range(3))
+    api.memory.cache.set("answer", "a reply", sources=[said])
+    tally = "1 memory, 3 derived memories and 1 cache entry"
+    sign_in(page, api)
+
+    button(page, "Retract the whole scope…").click()
+    expect(page.get_by_role("dialog")).to_contain_text("4 memories and 1 cache entry will be hidden")
+    expect(page.get_by_label("What will go").get_by_role("listitem")).to_have_count(4)
+    page.goto(f"/#/memory/{said.id}")
+    button(page, "Retract…").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"{tally} will be hidden")
+    expect(page.get_by_label("What will go").get_by_role("listitem")).to_have_count(4)
+    page.get_by_label("Undo window").select_option("0s")
+    button(page, "Retract").click()
+
+    expect(page.locator("dt:text-is('Erased') + dd")).to_have_text("4 memories and 1 cache entry")
+    expect(page.locator(".heading")).to_contain_text(tally)
+    link(page, "Retractions").click()
+    expect(page.locator(".rows > li")).to_contain_text(tally)
+
+
+def test_a_card_and_a_timeline_name_memories_by_their_texts_as_links(page, api):
+    texts = ["Sails on Sundays", "Owns a dinghy", "Gets seasick"]
+    *kept, gone = api.memory.remember_many({"text": text, "kind": "task"} for text in texts)
+    mixed = api.memory.remember("Likes the sea", kind="task", sources=[*kept, gone])
+    api.memory.retract(gone).wait()
+    sign_in(page, api, "review")
+
+    sources = page.locator(".proposal .details").get_by_role("link")
+    expect(sources).to_have_text(texts[:2])
+    expect(page.get_by_label("Note")).to_have_count(0)
+    sources.last.click()
+    expect(page.get_by_role("heading", name=texts[1])).to_be_visible()
+
+    page.goto(f"/#/memory/{mixed.id}")
+    written = page.locator(".timeline > li").first
+    expect(written.get_by_role("link")).to_have_text([*texts[:2], "A memory that is erased"])
+
+
+def test_a_timeline_shows_a_retraction_and_its_undoing_with_their_dates(page, api):
+    said = api.memory.remember("I hate stable work", kind="task")
+    derived = api.memory.remember("Values autonomy", kind="task", sources=said)
+    retraction = api.memory.retract(said, undo_window="1h", reason="secret")
+    steps = page.locator(".timeline > li")
+    sign_in(page, api, f"memory/{said.id}")
+    expect(steps.locator("b")).to_have_text(["Written", "Hidden"])
+
+    steps.last.get_by_role("link").click()
+    button(page, "Undo").click()
+    expect(page.get_by_text("It was undone.")).to_be_visible()
+
+    for each in (said, derived):
+        page.goto(f"/#/memory/{each.id}")
+        expect(page.get_by_role("heading", name=each.text)).to_be_visible()
+        expect(steps).to_contain_text(["Written", "Hidden: retracted as a secret", "Brought back"])
+        expect(steps.locator("time")).to_have_text([re.compile(r"20\d\d, \d+:\d\d")] * 3)
+        expect(steps.last.get_by_role("link")).to_have_attribute("href", f"#/retraction/{retraction.id}")
