@@ -31,6 +31,10 @@ _PAUSE_PATIENCE_S = 30
 class Dispatcher:
     """What it fails to deliver is already in Postgres, and the sweep starts it."""
 
+    # The timeout of a wait that is given none, and what to say when a wait ends in one.
+    longest_wait_s: float | None = None
+    advice = "`ebbtide status` shows what it waits for."
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._closed = False

@@ -112,7 +112,9 @@ class Session:
     def _wait(
         self, what: str, poll: Callable[[], Any], nudge: Callable[[], None], timeout: timedelta | float | None
     ) -> Steps[Any]:
-        limit_s = None if timeout is None else checked("timeout", Duration, timeout).total_seconds()
+        limit_s = self.dispatcher.longest_wait_s
+        if timeout is not None:
+            limit_s = checked("timeout", Duration, timeout).total_seconds()
         started = last_well = time.monotonic()
         next_nudge, outage = started, None
         while True:
@@ -134,7 +136,7 @@ class Session:
                 if limit_s is None and now - last_well > _OUTAGE_PATIENCE_S:
                     raise
             if limit_s is not None and now - started >= limit_s:
-                advice = outage or "`ebbtide status` shows what it waits for."
+                advice = outage or self.dispatcher.advice
                 raise Timeout(f"{what} did not finish in {limit_s:g} s, and goes on. {advice}")
             yield min(0.2, 0.005 + (now - started) / 20)
 

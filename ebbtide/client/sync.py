@@ -39,9 +39,7 @@ class Client:
     """
 
     def __init__(self, *, clock: Clock | None = None, **settings: Any) -> None:
-        resolved = connection.resolve(**settings)
-        self._session = Session(Runtime(resolved, clock), Dispatcher(resolved))
-        forking.carry(self._session)
+        self._session = open_session(clock, settings)
         atexit.register(self._session.close)
 
     def __enter__(self) -> Self:
@@ -136,6 +134,14 @@ class Client:
 
     def _handle(self, row: progress.Planned) -> Retraction:
         return Retraction(self._session, *row)
+
+
+def open_session(clock: Clock | None, settings: dict[str, Any]) -> Session:
+    """`ebbtide.testing` replaces this during a test, so that no new client can reach real data."""
+    resolved = connection.resolve(**settings)
+    session = Session(Runtime(resolved, clock), Dispatcher(resolved))
+    forking.carry(session)
+    return session
 
 
 def runtime_of(client: Client) -> Runtime:

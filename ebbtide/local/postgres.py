@@ -19,6 +19,7 @@ from ebbtide.local.processes import end
 from ebbtide.local.service import PROBE_TIMEOUT_S, Service, plain_environment
 
 SETUP_TIMEOUT_S = 300
+LOCALE = ("--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8")
 SETTINGS = {
     "listen_addresses": LOOPBACK,
     "unix_socket_directories": "",
@@ -44,7 +45,7 @@ class Postgres(Service):
     stop_timeout_s = 60
 
     def start(self) -> None:
-        self._check_programs()
+        check_reachable(self.programs.path("postgres"))
         if not self.folder.exists():
             self._create_cluster()
         settings = SETTINGS | {"port": str(self.port), "cluster_name": self._cluster_name()}
@@ -82,22 +83,13 @@ class Postgres(Service):
         folder = self.folder.stat()
         return f"ebbtide-{folder.st_dev}-{folder.st_ino}"
 
-    def _check_programs(self) -> None:
-        program = self.programs.path("postgres")
-        if (account := _account()) and subprocess.call(["/bin/sh", "-c", 'test -x "$0"', program], **account):
-            raise ConfigurationError(
-                f"Postgres will not run as root, and the user `nobody` cannot reach {program}. Set "
-                "EBBTIDE_DOWNLOADS to a folder that every user can enter, or run as an ordinary user."
-            )
-
     def _create_cluster(self) -> None:
         for interrupted in self.home.path.glob("postgres.draft-*"):
             shutil.rmtree(interrupted, ignore_errors=True)
         draft = Path(tempfile.mkdtemp(prefix="postgres.draft-", dir=self.home.path))
-        if account := _account():
+        if account := server_account():
             os.chown(draft, account["user"], account["group"])
-        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
-        self._run(draft, "initdb", "--username=ebbtide", "--auth=reject", "--no-instructions", *locale)
+        self._run(draft, "initdb", "--username=ebbtide", "--auth=reject", "--no-instructions", *LOCALE)
         (draft / "pg_hba.conf").write_text(f"host all all {LOOPBACK}/32 scram-sha-256\n")
         script = f"ALTER ROLE ebbtide PASSWORD '{self.home.secrets['postgres']}'\nCREATE DATABASE ebbtide\n"
         flags = ["--exit_on_error=on", "--log_min_error_statement=panic"]
@@ -121,7 +113,18 @@ class Postgres(Service):
                 raise self.failure("Its data folder could not be set up.") from None
 
 
-def _account() -> dict[str, Any]:
+def check_reachable(program: Path) -> None:
+    if (account := server_account()) and subprocess.call(
+        ["/bin/sh", "-c", 'test -x "$0"', program], **account
+    ):
+        raise ConfigurationError(
+            f"Postgres will not run as root, and the user `nobody` cannot reach {program}. Set "
+            "EBBTIDE_DOWNLOADS to a folder that every user can enter, or run as an ordinary user."
+        )
+
+
+def server_account() -> dict[str, Any]:
+    """`Popen`'s arguments for the user that Postgres runs as."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -131,5 +134,5 @@ def _account() -> dict[str, Any]:
 def _options(folder: Path) -> dict[str, Any]:
     # A child enters its working directory before it gives up root. Naming the data folder through that
     # directory lets Postgres use it while the folders above stay closed to its user.
-    data = "/proc/self/cwd" if _account() and sys.platform == "linux" else str(folder)
-    return {"cwd": folder, "env": plain_environment() | {"PGDATA": data}, "umask": 0o077, **_account()}
+    data = "/proc/self/cwd" if server_account() and sys.platform == "linux" else str(folder)
+    return {"cwd": folder, "env": plain_environment() | {"PGDATA": data}, "umask": 0o077, **server_account()}

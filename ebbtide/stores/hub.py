@@ -3,6 +3,7 @@
 import hashlib
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from ebbtide.errors import BadCredentials, ConfigurationError, Unavailable
@@ -59,8 +60,8 @@ class HubModel:
         if path is None:
             raise ConfigurationError(f"The model hub lacks a file. {advice} Check HF_ENDPOINT.")
         try:
-            with path.open("rb") as opened:
-                checksum = hashlib.file_digest(opened, "sha256").hexdigest()
+            stat = path.stat()
+            checksum = _checksum(path, (stat.st_ino, stat.st_size, stat.st_ctime_ns))
         except OSError as error:
             raise ConfigurationError(f"Ebbtide cannot read {path}: {error.strerror}. {advice}") from None
         if checksum != self.sha256[file]:
@@ -68,3 +69,10 @@ class HubModel:
                 f"{path.resolve()} has the wrong checksum. {advice} Delete or replace it."
             )
         return path
+
+
+@lru_cache(maxsize=16)
+def _checksum(path: Path, version: object) -> str:
+    """The detector and the tagger share a file that takes a second or two to hash."""
+    with path.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()

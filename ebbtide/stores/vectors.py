@@ -2,7 +2,6 @@
 
 import ssl
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -17,6 +16,7 @@ from qdrant_client.http.exceptions import UnexpectedResponse
 
 from ebbtide.errors import ConfigurationError, Unavailable
 from ebbtide.stores.vector_errors import Unindexed, translated
+from ebbtide.stores.vector_point import Point as Point
 
 REQUEST_TIMEOUT_S = 20
 # Someone waits for a recall, and it can do without Qdrant.
@@ -32,14 +32,6 @@ _INDEXES: dict[str, Any] = {
 }
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Point:
-    id: UUID
-    scope_id: UUID
-    shelf: int
-    vector: Sequence[int] = field(repr=False)
 
 
 class VectorIndex:

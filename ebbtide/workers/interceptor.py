@@ -81,7 +81,8 @@ class _Attempt(ActivityInboundInterceptor):
             raise
         counts = getattr(result, "counts", {})
         await asyncio.to_thread(self._record, started, counts, None)
-        log.debug("activity done", **counts)
+        if self._rt.settings.log_level == "debug":  # In an application's tests, structlog filters nothing.
+            log.debug("activity done", **counts)
         return result
 
     def _record(self, started: float, counts: dict[str, int], code: str | None) -> None:

@@ -68,7 +68,7 @@ def build(rt: Runtime, client: Client, interceptors: Sequence[Interceptor] = ())
         client,
         task_queue=rt.settings.task_queue,
         workflows=WORKFLOWS,
-        activities=[_bound(name, function, rt) for name, function in ACTIVITIES.items()],
+        activities=[bound(name, rt) for name in ACTIVITIES],
         interceptors=[Audited(rt), *interceptors],
         workflow_runner=SandboxedWorkflowRunner(restrictions=restrictions),
         max_concurrent_activities=ACTIVITY_SLOTS + rt.settings.write_lanes,
@@ -99,7 +99,10 @@ def load_extensions(spec: str | None) -> Extensions:
     return found
 
 
-def _bound(name: str, function: Callable[[Runtime, Any], Any], rt: Runtime) -> Callable[..., Any]:
+def bound(name: str, rt: Runtime) -> Callable[..., Any]:
+    """The activity of this name as Temporal calls it, with its payload alone."""
+    function = ACTIVITIES[name]
+
     async def run(payload: Any) -> Any:
         if inspect.iscoroutinefunction(function):
             return await function(rt, payload)

@@ -1,4 +1,4 @@
-"""One contract for the local service, qdrant-client's in-process mode and, when one is named, a server."""
+"""One contract for the local service, qdrant-client's in-process mode, `ebbtide.testing` and any named server."""
 
 import os
 import socket
@@ -15,6 +15,7 @@ from ebbtide.errors import BadCredentials, ConfigurationError, InvalidInput, Not
 from ebbtide.local.stack import Stack
 from ebbtide.settings import Settings
 from ebbtide.stores.vectors import Point, VectorIndex
+from ebbtide.testing.index import MemoryIndex
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Payload indexes|Local mode):UserWarning")
 
@@ -33,10 +34,12 @@ def service(tmp_path_factory):
         stack.down()
 
 
-@pytest.fixture(scope="module", params=["service", "memory", *(["server"] if SERVER_URL else [])])
+@pytest.fixture(scope="module", params=["service", "memory", "testing", *(["server"] if SERVER_URL else [])])
 def index(request):
     if request.param == "memory":
         index = VectorIndex(QdrantClient(":memory:"))
+    elif request.param == "testing":
+        index = MemoryIndex()
     elif request.param == "server":
         index = VectorIndex.connect(SERVER_URL, os.environ.get("EBBTIDE_TEST_QDRANT_API_KEY"), None)
     else:
@@ -162,8 +165,8 @@ def test_a_vector_of_the_wrong_width_is_refused_without_being_quoted(index, name
     assert index.count(name) == 0
 
 
-def test_only_the_local_service_claims_to_scrub(index, name, request):
-    assert index.scrub() is (request.node.callspec.params["index"] == "service")
+def test_no_qdrant_whose_files_are_out_of_reach_claims_to_scrub(index, name, request):
+    assert index.scrub() is (request.node.callspec.params["index"] in ("service", "testing"))
 
 
 def test_workers_can_ensure_one_collection_at_once(service):

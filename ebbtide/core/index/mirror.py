@@ -10,6 +10,7 @@ import numpy as np
 from ebbtide.core.index import spaces
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.errors import NotFound, Unavailable
+from ebbtide.stores.vector_point import Point
 
 # Longer than any store's request timeout: after this, a dead writer's request cannot still land.
 INTENT_S = 30
@@ -95,8 +96,6 @@ def everywhere(rt: Runtime, ids: Sequence[UUID]) -> None:
 
 
 def _point_writer(rt: Runtime, space: Space) -> Callable[[list[Any], list[UUID]], None]:
-    from ebbtide.stores.vectors import Point
-
     def apply(wanted: list[Any], unwanted: list[UUID]) -> None:
         points = [
             Point(row.id, row.scope_id, row.shelf, np.frombuffer(row.vector, np.int8).tolist())

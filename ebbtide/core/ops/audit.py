@@ -57,7 +57,7 @@ def append(rt: Runtime, attempt: Attempt) -> None:
         for number in range(reported + 1, attempt.attempt + 1):
             row_id += 1
             row = asdict(attempt if number == attempt.attempt else replace(lost, attempt=number))
-            row |= {"id": row_id, "at": datetime.now(UTC)}
+            row |= {"id": row_id, "at": rt.clock().astimezone(UTC)}
             previous = _hash(previous, row)
             row |= {"hash": previous, "counts": Jsonb(row["counts"])}
             values = ", ".join(f"%({name})s" for name in row)

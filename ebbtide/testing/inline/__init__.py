@@ -1,0 +1,1 @@
+"""Running the real workflows and activities in this process, with no Temporal server."""
