@@ -116,8 +116,7 @@ class Stores:
         return Served(installation, client, name, include=include)
 
     def plain(self, installation: Installation, name: str = "Ebbtide, plain path") -> Served:
-        cached = "recall_cache_mb" in Settings.model_fields
-        return self.ours(installation, name, **({"recall_cache_mb": 0} if cached else {}))
+        return self.ours(installation, name, recall_cache_mb=0)
 
     def graphs(self, size: int) -> list[peers.LangGraph]:
         self.server.up()
