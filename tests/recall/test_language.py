@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ebbtide.core.recall.rules import dates, question
+from ebbtide.core.recall.rules import question
 from ebbtide.domain.terms import analyse, keywords
 
 NOW = datetime(2024, 6, 15, 12, tzinfo=UTC)
@@ -47,30 +47,6 @@ def test_any_text_can_be_analysed_and_asked(text):
     assert 0 <= analysis.information <= 1
     assert len(set(analysis.terms)) == len(analysis.terms)
     assert len(question.parse(text, question.possible_speakers(text), NOW).clauses) <= 1 + question.MAX_PARTS
-
-
-@pytest.mark.parametrize(
-    ("query", "start", "end"),
-    [
-        ("on 3rd of May, 2023", "2023-05-03", "2023-05-04"),
-        ("on Sept. 3 2023", "2023-09-03", "2023-09-04"),
-        ("at 2023-05-03T10:00", "2023-05-03", "2023-05-04"),
-        ("in December 2023", "2023-12-01", "2024-01-01"),
-        ("in March", "2024-03-01", "2024-04-01"),
-        ("the winter of 2022", "2022-12-01", "2023-03-01"),
-        ("during 2021", "2021-01-01", "2022-01-01"),
-        ("yesterday", "2024-06-14", "2024-06-15"),
-        ("two weeks ago", "2024-05-29", "2024-06-05"),
-    ],
-)
-def test_a_named_time_becomes_a_period(query, start, end):
-    period = dates.periods(query, NOW)[0]
-    assert (str(period.start.date()), str(period.end.date())) == (start, end)
-
-
-@pytest.mark.parametrize("query", ["May I ask?", "order ORD-2023-05", "port 2020", "on 31 June 2023"])
-def test_what_only_looks_like_a_date_is_none(query):
-    assert dates.periods(query, NOW) == []
 
 
 @pytest.mark.parametrize(

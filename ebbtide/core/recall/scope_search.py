@@ -62,7 +62,7 @@ class ScopeSearch:
         self._dense = Dense(rt, view.id, queries, snapshot.fresh if snapshot else None)
         self._words = dict(zip(keywords.hashed(view.id, asked.terms), asked.terms, strict=True))
         marks = [*terms.stems(list(asked.speakers)), *map(terms.spoken_by, asked.speakers)]
-        marks += [terms.BY_ASSISTANT] + [terms.TELLS_WHEN] * asked.asks_when
+        marks += [terms.BY_ASSISTANT] + [terms.TELLS_WHEN] * asked.concerns_time
         self._terms = self._words | dict(zip(keywords.hashed(view.id, marks), marks, strict=True))
         self._fresh: dict[int, bytes] = {}
         self._limit = min(10 + 3 * request.k, MAX_LEADS)

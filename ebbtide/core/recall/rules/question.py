@@ -6,7 +6,7 @@ from datetime import datetime
 
 import regex
 
-from ebbtide.core.recall.rules import dates
+from ebbtide.core.recall.rules import dates, query_dates
 from ebbtide.domain import english, pieces, terms
 
 MAX_TERMS = 48
@@ -49,6 +49,10 @@ class Question:
     latin: bool
 
     @property
+    def concerns_time(self) -> bool:
+        return self.asks_when or bool(self.periods)
+
+    @property
     def terms(self) -> list[str]:
         return list(dict.fromkeys(term for clause in self.clauses for term in clause.terms))
 
@@ -76,7 +80,7 @@ def parse(query: str, speakers: Collection[str], now: datetime) -> Question:
         clauses=clauses,
         speakers=frozenset(speakers),
         identifiers=frozenset(filter(_IDENTIFIER.match, clauses[0].terms)),
-        periods=dates.periods(query, now),
+        periods=query_dates.periods(query, now),
         asks_when=bool(_ASKS_WHEN.match(query)),
         about_past=bool(_ABOUT_PAST.search(query)),
         about_assistant=not english.SECOND_PERSON.isdisjoint(terms.words(query)) or "assistant" in speakers,

@@ -142,7 +142,9 @@ class Ranker:
         np.maximum.at(best, self._owners, own)
         parts["facts"] = LENT_BY_FACT * (best - own)
         parts["context"] = self._context((own + parts["facts"] - CHANCE_MATCH).clip(min=0))
-        parts["date"] = DATE * dates.nearness(self._column("at"), self._question.periods)
+        parts["date"] = DATE * dates.nearness(
+            self._column("at"), self._has(terms.TELLS_WHEN), self._question.periods
+        )
         fit, standing = self._fit(), self._standing()
         weight = np.prod([*fit.values()], axis=0) * np.prod([*standing.values()], axis=0).clip(min=FLOOR)
         strength = (own + parts["facts"] + exact + parts["context"] + parts["date"]) * weight
