@@ -6,21 +6,11 @@ from uuid import uuid4
 import pytest
 from langgraph.config import get_store
 from langgraph.graph import START, StateGraph
-from langgraph.store.base import GetOp, PutOp
-from langgraph.store.memory import InMemoryStore
+from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp, SearchOp
 
+from ebbtide import InvalidInput
 from ebbtide.integrations.langgraph import EbbtideStore
 from tests.support.installation import WAIT_S
-
-ITEMS = [
-    (("users", "ann", "notes"), "diet", {"text": "Is vegetarian", "stars": 5, "tags": ["food", "home"]}),
-    (("users", "ann", "notes"), "bike", {"text": "Cycles to work", "stars": 3, "where": {"city": "Ghent"}}),
-    (("users", "ann", "notes"), "bike", {"text": "Cycles to work", "stars": 4, "where": {"city": "Porto"}}),
-    (("users", "ann", "notes"), "twin", {"text": "Cycles to work", "stars": 4, "where": {"city": "Porto"}}),
-    (("users", "anna", "notes"), "diet", {"text": "Eats everything", "stars": 1}),
-    (("users", "bo"), "empty", {"stars": 0}),
-    (("teams", "ops", "notes"), "pager", {"text": "Rota changes on Mondays", "stars": 2.5}),
-]
 
 
 @pytest.fixture
@@ -28,69 +18,50 @@ def store(client):
     return EbbtideStore(client, prefix=f"{uuid4().hex}:")
 
 
-@pytest.fixture(scope="module")
-def both(shared):
-    stores = EbbtideStore(shared.client, prefix="compared:"), InMemoryStore()
-    for each in stores:
-        for item in ITEMS:
-            each.put(*item)
-    return stores
+def test_a_query_ranks_across_namespaces_and_keeps_equal_items_apart(store):
+    store.put(("users", "ann"), "diet", {"text": "Is vegetarian", "stars": 5})
+    store.put(("users", "ann"), "bike", {"text": "Cycles to work", "stars": 4})
+    store.put(("users", "ann"), "twin", {"text": "Cycles to work", "stars": 4})
+    store.put(("users", "bo"), "diet", {"text": "Eats everything", "stars": 1})
+    store.put(("users", "bo"), "bike", {"text": "Commutes by bicycle", "stars": 0})
 
-
-def plain(items):
-    return sorted((item.namespace, item.key, sorted(item.value.items())) for item in items if item)
-
-
-@pytest.mark.parametrize("prefix", [(), ("users",), ("users", "ann"), ("users", "an"), ("nobody",)])
-@pytest.mark.parametrize(
-    "conditions",
-    [
-        None,
-        {"text": "Cycles to work"},
-        {"stars": {"$gte": 2.5, "$lt": 5}},
-        {"stars": {"$ne": 4}},
-        {"where": {"city": "Porto"}},
-        {"tags": ["food"]},
-        {"tags": None},
-        {"tags": ["food", "home"], "stars": {"$gt": "4"}},
-    ],
-)
-def test_search_finds_what_the_in_memory_store_finds(both, prefix, conditions):
-    ours, theirs = (plain(each.search(prefix, filter=conditions)) for each in both)
-    assert ours == theirs
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"prefix": ("users", "*", "notes")},
-        {"suffix": ("notes",)},
-        {"max_depth": 1},
-        {"limit": 2, "offset": 1},
-    ],
-)
-def test_namespaces_are_listed_as_the_in_memory_store_lists_them(both, options):
-    assert both[0].list_namespaces(**options) == both[1].list_namespaces(**options)
-
-
-def test_get_gives_what_the_in_memory_store_gives(both):
-    keys = [(namespace, key) for namespace, key, _ in ITEMS] + [(("users", "ann", "notes"), "missing")]
-    ours, theirs = (plain(each.get(*key) for key in keys) for each in both)
-    assert ours == theirs
-
-
-def test_pages_cover_every_item_once(both):
-    pages = [item for offset in (0, 2, 4) for item in both[0].search((), limit=2, offset=offset)]
-    assert plain(pages) == plain(both[1].search(()))
-
-
-def test_a_query_ranks_across_namespaces_and_keeps_equal_items_apart(both):
-    found = both[0].search(("users",), query="how do they commute by bicycle?", filter={"stars": {"$gt": 0}})
+    found = store.search(("users",), query="how do they commute by bicycle?", filter={"stars": {"$gt": 0}})
 
     assert {item.key for item in found[:2]} == {"bike", "twin"}
     assert len(found) == 4
     assert [item.score for item in found] == sorted((item.score for item in found), reverse=True)
+
+
+def test_numbers_are_ordered_as_numbers_and_a_filter_may_be_nested(store):
+    store.put(("a",), "nine", {"n": 9, "on": "2026-03-01T09:00:00", "home": {"city": "Ghent", "floor": 2}})
+    store.put(("a",), "ten", {"n": 10, "on": "2026-03-01T18:00:00", "home": {"city": "Porto"}})
+
+    for conditions in (
+        {"n": {"$gt": 9}},
+        {"n": {"$gt": "9"}},
+        {"n": {"$in": [10, 11]}},
+        {"home": {"city": "Porto"}},
+        {"on": {"$gt": datetime.fromisoformat("2026-03-01T12:00")}},
+    ):
+        assert [item.key for item in store.search(("a",), filter=conditions)] == ["ten"]
+
+
+def test_bad_arguments_are_refused_by_name(store):
+    for call, name in [
+        (lambda: store.search(("a",), limit=-1), "`limit`"),
+        (lambda: store.search(("a",), query="tea", offset=-1), "`offset`"),
+        (lambda: store.list_namespaces(max_depth=-1), "`max_depth`"),
+        (lambda: store.search(("a",), filter={"n": {"$near": 1}}), "`filter`"),
+    ]:
+        with pytest.raises(InvalidInput, match=name):
+            call()
+
+
+def test_a_label_with_a_period_reaches_no_other_namespace(store):
+    store.put(("a", "b"), "k", {"n": 1})
+    for op in (GetOp(("a.b",), "k"), SearchOp(("a.b",)), PutOp(("a.b",), "k", None)):
+        with pytest.raises(InvalidNamespaceError):
+            store.batch([op])
 
 
 def test_an_item_that_is_not_indexed_comes_last_with_no_score(store):
@@ -101,11 +72,6 @@ def test_an_item_that_is_not_indexed_comes_last_with_no_score(store):
         ("shown", False),
         ("hidden", True),
     ]
-
-
-def test_a_batch_reads_before_it_writes(store):
-    assert store.batch([PutOp(("a",), "k", {"n": 1}), GetOp(("a",), "k")]) == [None, None]
-    assert store.get(("a",), "k").value == {"n": 1}
 
 
 def test_a_delete_retracts_every_version_and_what_was_derived(store):

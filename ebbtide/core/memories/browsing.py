@@ -71,6 +71,21 @@ def listing(
         seq = max(page)
 
 
+def newest(rt: Runtime, ref: ScopeRef, where: dict[str, Any], page_size: int) -> Iterator[Memory]:
+    """The live memories that match and are not closed, from the last written back."""
+    matching, size = filters.Condition(where), min(page_size, _MEMORIES_PER_PAGE)
+    condition = f"""{read.LIVE} AND m.status <> 'closed' AND m.seq < %(seq)s AND c.seq < %(seq)s
+        AND {matching.sql} ORDER BY m.seq DESC LIMIT %(size)s"""
+    seq = 2**63 - 1
+    while True:
+        with viewing(rt, ref) as view:
+            page = read.select(view, condition, seq=seq, size=size, **matching.params)
+        yield from page.values()
+        if not page or len(page) < size:
+            return
+        seq = min(page)
+
+
 def queue(rt: Runtime, ref: ScopeRef, state: str, after: UUID | None) -> Iterator[Proposal]:
     """A scope's proposals from the oldest on. `after` keeps its place once it is decided."""
     while True:
