@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from ebbtide.core.runtime import Runtime
-from ebbtide.core.scopes import locked
+from ebbtide.core.scopes import View, locked
 from ebbtide.domain.retraction import Plan, Reason, State
 from ebbtide.errors import NotFound
 
@@ -83,6 +83,12 @@ def plans(rt: Runtime, state: str | None, ref: str | None) -> Iterator[Planned]:
             ref=ref,
         )
     return (plan_of(rt, each) for each in ids)
+
+
+def count_for_privacy(view: View, scope_id: UUID) -> int:
+    """How many retractions the scope has had for privacy or of a secret."""
+    query = "SELECT count(*) FROM retraction WHERE scope_id = %(id)s AND reason <> 'incorrect'"
+    return int(view.value(query, id=scope_id))
 
 
 def page(rt: Runtime, retraction_id: UUID, after: int) -> list[HoldRow]:
