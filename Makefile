@@ -3,7 +3,7 @@ BIN := .venv/bin
 # requirements.txt pins every version; each target installs just the part that it needs.
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --system-certs --compile-bytecode --constraint requirements.txt
 
-.PHONY: demo install test test-slow test-browser test-fuzz test-production lint check-infra chaos bench lock
+.PHONY: demo install test test-slow test-browser test-fuzz test-production test-lowest lint check-infra chaos bench lock
 
 demo: install
 	$(BIN)/ebbtide demo
@@ -26,6 +26,18 @@ test-fuzz: .venv/.dev
 # Needs pgbouncer and haproxy.
 test-production: .venv/.dev
 	$(BIN)/pytest -m production --numprocesses 2 --dist loadfile tests/production
+
+# The adapters against the oldest frameworks that their extras allow. All else keeps its pin, where they permit.
+FRAMEWORKS := langgraph openai-agents pydantic-ai
+test-lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/python -c 'import sys, tomllib; extras = tomllib.load(sys.stdin.buffer)["project"]["optional-dependencies"]; \
+		print(*(each.replace(">=", "==") for name in sys.argv[1:] for each in extras[name]), sep="\n")' \
+		$(FRAMEWORKS) <pyproject.toml >.venv-lowest/lowest.txt
+	grep -vE '^(langgraph|openai-agents|pydantic-ai|pydantic-graph|genai-prices|websockets)' requirements.txt >.venv-lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python .venv-lowest --system-certs --constraint .venv-lowest/pins.txt \
+		--editable . --requirements .venv-lowest/lowest.txt pytest hypothesis
+	.venv-lowest/bin/pytest $(foreach name,$(subst -,_,$(FRAMEWORKS)),tests/integrations/test_$(name).py)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
