@@ -5,13 +5,15 @@ Ten conversations run side by side, and a block is one turn of each. A turn's wr
 peers store the same texts. Only the recall is timed. It asks for five hits, in words of a text that the scope
 held at the start, and no query is asked twice.
 
-Ebbtide, with its default settings, is timed at both ends of what an agent does. "At once" recalls the moment
-that the write returns, while the worker is busy and the new text is not yet embedded. "After a pause" lets
-the worker finish first, as it would while a person reads and types. A peer's write is finished when it
-returns, so one figure serves for both. Those two and the plain path share one store and each makes writes of
-its own, so Ebbtide's scopes grow about three times as fast as the peers'.
+Ebbtide, with its default settings, is timed three ways. "At once" recalls the moment that the write returns,
+before the new text is embedded. A block is short and a client holds back its wake-ups, so the worker runs in
+only part of it. "Worker busy" is the same, but begins just after an untimed turn of writes, so that the worker
+is at work on those. "After a pause" lets the worker finish first, as it would while a person reads and types.
+A peer's write is finished when it returns, so one figure serves for all three. The three and the plain path
+share one store and each makes writes of its own, so Ebbtide's scopes grow five times as fast as the peers'.
 """
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -22,6 +24,8 @@ from benchmarks.speed.systems import Embedding, System
 from benchmarks.speed.turns import Block, Sample, searches, summed_up, take_turns, timed
 
 CONVERSATIONS = 10
+# Long enough for a wake-up to reach the worker.
+_HEAD_START_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,13 @@ def at_once(system: System, turns: Script, number: int) -> list[Sample]:
     return samples
 
 
+def worker_busy(system: System, earlier: Script, turns: Script, number: int) -> list[Sample]:
+    for turn in earlier(number):
+        turn.write(system)
+    time.sleep(_HEAD_START_S)
+    return at_once(system, turns, number)
+
+
 def after_a_pause(system: System, turns: Script, number: int) -> list[Sample]:
     for turn in turns(number):
         turn.write(system)
@@ -76,6 +87,9 @@ def run(stores: Stores, results: Results) -> None:
         ours, plain, shared = stores.ours(installation), stores.plain(installation), script(stores, scopes)
         blocks: dict[str, Block] = {
             "Ebbtide, at once": partial(at_once, ours, shared),
+            "Ebbtide, worker busy": partial(
+                worker_busy, stores.ours(installation), script(stores, scopes), script(stores, scopes)
+            ),
             "Ebbtide, after a pause": partial(after_a_pause, ours, script(stores, scopes)),
             "Ebbtide, plain path, at once": partial(at_once, plain, script(stores, scopes)),
             **{each.name: partial(at_once, each, shared) for each in (*peers, Embedding(stores.embedder))},
@@ -83,7 +97,7 @@ def run(stores: Stores, results: Results) -> None:
         figures = summed_up(take_turns(blocks, -(-stores.options.calls // len(scopes))))
         figures["Ebbtide, at once"] |= installation.sizes(scopes)
         results.figures(f"recall in a conversation, {size:,} memories", figures)
-        for when in ("at once", "after a pause"):
+        for when in ("at once", "worker busy", "after a pause"):
             ratio = partial(results.ratio, f"conversation, {when}, {size:,}", figures, f"Ebbtide, {when}")
             for graph in graphs_to_beat(figures):
                 ratio(graph, 0.9)
