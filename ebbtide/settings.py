@@ -54,6 +54,7 @@ class Settings(BaseSettings):
     signing_key_file: Path | None = None
     audit_retention_days: int = Field(default=90, ge=1, le=36_500)
     nightly_cron: str = "0 3 * * *"
+    nightly_concurrency: int = Field(default=3, ge=1, le=64)
     prune_cron: str | None = None
     timezone: str = "UTC"
     write_lanes: int = Field(default=4, ge=1, le=256)

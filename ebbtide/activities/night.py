@@ -1,57 +1,64 @@
 """The activities of the night."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 from uuid import UUID
 
-import structlog
 from temporalio import activity
 
 from ebbtide.activities.common import touch, while_time_remains
-from ebbtide.core import failures
-from ebbtide.core.nightly import agenda, runs
+from ebbtide.core.nightly import agenda, paging, runs
 from ebbtide.core.nightly.steps import STEPS
 from ebbtide.core.nightly.visit import Pages, Visit
 from ebbtide.core.runtime import Runtime
 from ebbtide.domain.checks import Ids, Instant, checked
 from ebbtide.domain.report import Failure
 from ebbtide.workflows.messages import Done
-from ebbtide.workflows.night_messages import Night, RunNote, ScopePage, ScopeStep, Visited
+from ebbtide.workflows.night_messages import (
+    SCOPES_ONE_BY_ONE,
+    Night,
+    PageDone,
+    PageStep,
+    Place,
+    RunNote,
+    ScopePage,
+    ScopeStep,
+    Visited,
+)
 
-log = structlog.get_logger(__name__)
-
-SCOPES_PER_PAGE = 50
+SCOPES_PER_PAGE = 500
+# With few scopes due, pages are made smaller so that all lanes have one. Not below this: a page costs workflows.
+_MIN_SCOPES_PER_PAGE = 20
+_MAX_LOCKED_SCOPES = 500
 
 
 def list_scopes(rt: Runtime, night: Night) -> ScopePage:
     now, after = _time(night.now), UUID(night.after) if night.after else None
+    at_once, locked = rt.settings.nightly_concurrency, []
+    size = min(night.page_size or 0, SCOPES_PER_PAGE) if night.by_page else SCOPES_ONE_BY_ONE
+    most = size or SCOPES_PER_PAGE * at_once
     if night.scope_ids:
-        named = sorted(checked("scope_ids", Ids, night.scope_ids))
-        ids = [each for each in named if after is None or each > after][: SCOPES_PER_PAGE + 1]
+        named = sorted(set(checked("scope_ids", Ids, night.scope_ids)))
+        ids = [each for each in named if after is None or each > after][: most + 1]
     else:
         if after is None:
             info = activity.info()
             runs.begin(rt, info.workflow_run_id or "", info.workflow_type or "", info.workflow_id or "")
             if not night.only_failed:
-                agenda.mark_due(rt, now)
-        ids = agenda.page(rt, after, SCOPES_PER_PAGE + 1, failed=night.only_failed)
-    return ScopePage([str(each) for each in ids[:SCOPES_PER_PAGE]], more=len(ids) > SCOPES_PER_PAGE)
+                locked = [str(each) for each in agenda.mark_due(rt, now)[:_MAX_LOCKED_SCOPES]]
+        ids = agenda.page(rt, after, most + 1, failed=night.only_failed)
+    size = size or min(SCOPES_PER_PAGE, max(_MIN_SCOPES_PER_PAGE, math.ceil(len(ids) / at_once)))
+    return ScopePage([str(each) for each in ids[:size]], len(ids) > size, at_once, locked)
 
 
 def rest_scopes(rt: Runtime, visited: Visited) -> Done:
     ids = [UUID(each) for each in visited.scope_ids]
     touch(ids)
     runs.note(rt, ids, visited.steps, [Failure(**vars(each)) for each in visited.failures])
-    failed, rested = {UUID(each.scope_id) for each in visited.failures}, 0
-    for scope_id in set(ids) - failed:
-        try:
-            agenda.schedule_next(rt, scope_id, _time(visited.now))
-            rested += 1
-        except failures.OUTAGES:
-            raise
-        except Exception as error:  # The scope stays due, which is safe.
-            log.warning("scope stays due", scope_id=str(scope_id), code=failures.code_of(error))
+    failed = {UUID(each.scope_id) for each in visited.failures}
+    rested = agenda.schedule_page(rt, set(ids) - failed, _time(visited.now))
     return Done({"rested": rested, "failed": len(failed)})
 
 
@@ -75,6 +82,25 @@ def _sliced(run: Callable[[Visit], Pages]) -> Callable[[Runtime, ScopeStep], Don
     return work
 
 
+def _paged(name: str) -> Callable[[Runtime, PageStep], PageDone]:
+    def work(rt: Runtime, page: PageStep) -> PageDone:
+        done = paging.run(
+            rt,
+            name,
+            [UUID(each) for each in page.scope_ids],
+            _time(page.now),
+            while_time_remains(),
+            allow_large_prune=page.allow_large_prune,
+            start=(page.start.chore, UUID(page.start.scope)) if page.start else paging.START,
+        )
+        touch(done.visited)
+        done.counts["put_off"] = len(done.put_off)
+        place = Place(done.resume_at[0], str(done.resume_at[1])) if done.resume_at else None
+        return PageDone(dict(+done.counts), sorted(map(str, done.put_off)), place)
+
+    return work
+
+
 def _time(text: str | None) -> datetime:
     moment: datetime = checked("now", Instant, text)
     return moment
@@ -85,4 +111,5 @@ ACTIVITIES = {
     "rest-scopes": rest_scopes,
     "record-run": record_run,
     **{name: _sliced(run) for name, run in STEPS.items()},
+    **{f"{name}-page": _paged(name) for name in STEPS},
 }

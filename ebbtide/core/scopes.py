@@ -112,6 +112,7 @@ def locked(
     *,
     create: bool = False,
     others: Collection[UUID] = (),
+    wait_ms: int | None = None,
 ) -> Iterator[View]:
     """A transaction that holds the scope's row, as every change of lineage or state must.
 
@@ -121,6 +122,8 @@ def locked(
     """
     lock = f"UPDATE scope SET due_at = 'epoch' WHERE {_where(ref)} RETURNING {_COLUMNS}, retired"
     with rt.db.transaction() as sql:
+        if wait_ms is not None:
+            sql.execute(f"SET LOCAL lock_timeout = {wait_ms:d}")
         if others:
             if create and isinstance(ref, str):
                 sql.execute(_CREATE, name=ref, id=uuid4())

@@ -63,6 +63,8 @@ def build(rt: Runtime, client: Client, interceptors: Sequence[Interceptor] = ())
         "ebbtide.errors",
         "ebbtide.workflows.night_messages",
         "ebbtide.workflows.rounds",
+        "ebbtide.workflows.tallies",
+        "ebbtide.workflows.visits",
     )
     return Worker(
         client,

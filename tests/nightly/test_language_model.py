@@ -85,6 +85,12 @@ def test_it_summarizes_and_extracts_once_and_a_fact_descends_from_its_own_episod
     assert (len(model.chats), model.keys) == (2, {"Bearer k3y"})
 
 
+def test_a_whole_night_has_it_read_an_episode_that_no_summary_takes(own, memory, model):
+    tell(memory, TURNS[:1])
+    own.client.maintain()
+    assert list(made_by(memory, EXTRACTION)) == ["The user lives in Lisbon."]
+
+
 @pytest.mark.parametrize("approved", [True, False])
 def test_an_inferred_preference_waits_for_a_decision(memory, model, approved):
     tell(memory, TURNS[1:2])

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -7,10 +8,11 @@ from temporalio.client import WorkflowFailureError
 import ebbtide
 from ebbtide.activities import night as activities
 from ebbtide.core.nightly import agenda, composing, last_run
+from ebbtide.core.scopes import lock_all
 from ebbtide.workers import schedules
 from ebbtide.workflows import rounds
 from ebbtide.workflows.night_messages import Night, Tally
-from tests.nightly.support import REMARKS, say, summaries
+from tests.nightly.support import REMARKS, night, say, summaries
 from tests.support.installation import eventually
 
 
@@ -32,6 +34,8 @@ def histories(installation):
 def test_only_scopes_whose_time_has_come_are_visited_across_pages_and_runs(own, clock, monkeypatch):
     monkeypatch.setattr(activities, "SCOPES_PER_PAGE", 2)
     monkeypatch.setattr(rounds, "_MAX_HISTORY_EVENTS", 0)
+    # Time for one summary and a bit, so that the first page takes two activities.
+    monkeypatch.setattr(activities, "while_time_remains", lambda: iter([None] * 4))
     client = own.new_client(clock=clock)
     for name in "abc":
         say(client.scope(name), REMARKS)
@@ -44,6 +48,7 @@ def test_only_scopes_whose_time_has_come_are_visited_across_pages_and_runs(own, 
     run = last_run(own.rt)
     assert (run.workflow_id, run.outcome) == (report.workflow_id, "completed")
     assert (run.scopes, run.counts) == (3, {"summarized": 3})
+    assert len(own.rows("SELECT FROM audit WHERE activity = 'summarize-page'")) == 3
     assert client.maintain().scopes == 0
     clock.advance(days=1)
     later = client.maintain()
@@ -78,6 +83,26 @@ def test_a_bad_scope_fails_last_with_a_code_and_no_content_and_can_be_run_again(
     say(good, REMARKS, session="later")
     again = own.client.maintain(failed=True)
     assert (again.scopes, again.failures, len(summaries(bad)), len(summaries(good))) == (1, [], 1, 1)
+
+
+def test_a_locked_scope_keeps_no_other_waiting_and_is_visited_last(own, clock):
+    client = own.new_client(clock=clock)
+    locked, *others = (client.scope(name) for name in "abc")
+    for memory in (locked, *others):
+        memory.remember("Scratch", kind="working")
+        night(memory)
+    clock.advance(days=1)
+
+    def deleted():
+        return {row[0] for row in own.rows("SELECT scope_id::text FROM memory WHERE deleted_at IS NOT NULL")}
+
+    with ThreadPoolExecutor(1) as pool:
+        with own.rt.db.transaction() as sql:
+            lock_all(sql, [UUID(locked.id)])
+            running = pool.submit(own.run_workflow, "nightly", Night(now=clock.now.isoformat()), Tally)
+            eventually(lambda: own.rows("SELECT FROM audit WHERE activity = 'rest-scopes'"))
+            assert deleted() == {each.id for each in others}
+        assert running.result() == Tally(scopes=3, counts={"deleted": 3})
 
 
 def test_each_step_can_be_started_alone(own):

@@ -151,8 +151,20 @@ def nightly_completed(site):
 
 def nightly_failed_for_one_scope(site):
     ids = [_scope(site)[0].id for _ in range(2)]
-    with broken("demote", ids[0]):
+    with broken("demote-page"), broken("demote", ids[0]):
         return _start(site, "nightly", Night(sorted(ids), skip_prune=True))
+
+
+def nightly_by_page(site):
+    scopes = [site.scope() for _ in range(24)]
+    for memory in scopes:
+        memory.remember("Took a train", kind="episodic")
+    return _start(site, "nightly", Night(sorted(each.id for each in scopes), skip_prune=True))
+
+
+def prune_with_a_page_put_off(site):
+    with broken("prune-page"):
+        return _start(site, "prune", Night(sorted(_scope(site)[0].id for _ in range(2))))
 
 
 def _alone(name):
@@ -199,6 +211,8 @@ SCENARIOS = {
         sweep_failed,
         nightly_completed,
         nightly_failed_for_one_scope,
+        nightly_by_page,
+        prune_with_a_page_put_off,
         prune_with_a_failed_scrub,
         reindex_to_a_new_space,
         reindex_failed,

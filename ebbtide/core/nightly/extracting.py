@@ -11,6 +11,7 @@ from ebbtide.core.memories import proposals, read, states, write
 from ebbtide.core.nightly import asking
 from ebbtide.core.nightly.rules import claims
 from ebbtide.core.nightly.rules.summaries import Sentence
+from ebbtide.core.nightly.survey import Chore, Survey, finds
 from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View
@@ -33,6 +34,8 @@ _WAITING = """FROM unread u WHERE u.scope_id = %(scope)s AND (
     SELECT m.erased_at IS NOT NULL OR EXISTS (SELECT FROM visible WHERE id = m.id)
     FROM memory m WHERE m.scope_id = %(scope)s AND m.seq = u.seq)"""
 _DUE = f"{_WAITING} AND (u.tried_at IS NULL OR u.tried_at < %(now)s)"
+# Of a scope's row: whether the model has anything left to read.
+WAITS = f"extracted_upto < last_seq OR {finds(_WAITING)}"
 # What a fact would outlast is no input. Nor is the evidence of one that was taken back, or it would return.
 # A turn with a role gave its facts when it was written, and what an assistant says is no fact about anyone.
 _INPUTS = f"""
@@ -66,13 +69,11 @@ def run(visit: Visit) -> Pages:
         yield _conclude(visit, model.name, seqs, episodes, found)
 
 
-def waits(view: View) -> bool:
-    return bool(
-        view.value(
-            f"""SELECT extracted_upto < last_seq OR EXISTS (SELECT {_WAITING})
-                FROM scope WHERE id = %(scope)s"""
-        )
-    )
+def _needed_in(survey: Survey) -> set[UUID]:
+    return survey.where(WAITS) if survey.rt.language_model else set()
+
+
+CHORE = Chore(run, _needed_in)
 
 
 def read_again(rt: Runtime, episodes: Sequence[Memory]) -> None:

@@ -8,7 +8,8 @@ from ebbtide.core.memories import states
 from ebbtide.core.memories.read import made_by
 from ebbtide.core.nightly.rules import salience
 from ebbtide.core.nightly.rules.salience import Standing
-from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
+from ebbtide.core.nightly.survey import Chore, finds
+from ebbtide.core.nightly.visit import STAYING, Pages, Visit, figures, too_old
 from ebbtide.core.runtime import Runtime
 from ebbtide.core.scopes import View, reading
 from ebbtide.domain.shelves import CLOSED, HOT, WARM
@@ -32,11 +33,25 @@ SELECT m.id, m.seq, m.kind, m.status, m.group_id, m.importance, m.confidence, k.
     m.helped, m.misled, m.confirmed_at, m.valid_to
 FROM visible m, LATERAL (SELECT * FROM keyword WHERE scope_id = %(scope)s AND seq = m.seq OFFSET 0) k
 WHERE m.scope_id = %(scope)s AND {STAYING} AND {_MOVABLE} AND {_COUNTED} AND """
+# Closed memories lie on a shelf of their own, and are the first to give up their tier.
+_IN = {tier: f"m.shelf IN ({shelf}, {CLOSED}) AND m.tier = '{tier}'" for tier, shelf in _SHELF.items()}
+_CENSUS = {
+    tier: f"""SELECT count(*) AS members, count(*) FILTER (WHERE {_MOVABLE}) AS movable FROM visible m
+              WHERE m.scope_id = %(scope)s AND {_COUNTED} AND {_IN[tier]} AND {STAYING}"""
+    for tier in _SHELF
+}
+# Of a scope's row: whether either tier has an `excess`.
+OVER_A_CAP = " OR ".join(
+    f"""CASE WHEN last_seq > %({tier}_cap)s
+        THEN (SELECT members > %({tier}_cap)s AND movable > 0 FROM ({census}) census) END"""
+    for tier, census in _CENSUS.items()
+)
+_WANTED = "FROM wanted WHERE scope_id = %(scope)s"
 
 
 def run(visit: Visit) -> Pages:
     with visit.reading() as view:
-        wanted = view.column("SELECT memory_id FROM wanted WHERE scope_id = %(scope)s")
+        wanted = view.column(f"SELECT memory_id {_WANTED}")
     for tier in _BELOW:
         yield from _balance(visit, tier, wanted)
     if wanted:
@@ -44,6 +59,9 @@ def run(visit: Visit) -> Pages:
             tx.execute(
                 "DELETE FROM wanted WHERE scope_id = %(scope)s AND memory_id = ANY(%(ids)s)", ids=wanted
             )
+
+
+CHORE = Chore(run, lambda survey: survey.where(f"{finds(_WANTED)} OR {OVER_A_CAP}"))
 
 
 def relieve_after_write(rt: Runtime, scope_id: UUID) -> int:
@@ -106,7 +124,7 @@ def _balance(visit: Visit, tier: str, wanted: Sequence[UUID]) -> Pages:
         if not challengers and not excess(view, tier):
             return
         members, movable = _census(view, tier)
-        incumbents = _standings(view, _in(tier))
+        incumbents = _standings(view, _IN[tier])
         cap = _cap(view, tier)
     kept = salience.keep(incumbents, challengers, cap - (members - movable), visit.now, hot=tier == "hot")
     if rising := [each.id for each in challengers if each.id in kept]:
@@ -127,18 +145,8 @@ def _balance(visit: Visit, tier: str, wanted: Sequence[UUID]) -> Pages:
         yield {"demoted": len(demoted)}
 
 
-def _in(tier: str) -> str:
-    """Closed memories lie on a shelf of their own, and are the first to give up their tier."""
-    return f"m.shelf IN ({_SHELF[tier]}, {CLOSED}) AND m.tier = '{tier}'"
-
-
 def _census(view: View, tier: str) -> tuple[int, int]:
-    row = view.row(
-        f"""SELECT count(*) AS members, count(*) FILTER (WHERE {_MOVABLE}) AS movable FROM visible m
-            WHERE m.scope_id = %(scope)s AND {_COUNTED} AND {_in(tier)} AND {STAYING}""",
-        protected=view.policy.protected_importance,
-        too_old=too_old(view),
-    )
+    row = view.row(_CENSUS[tier], **figures(view.policy, view.now))
     return row.members, row.movable
 
 

@@ -1,13 +1,12 @@
 """Soft-deleting what has expired, is too old or is noise, and asking where the system may not decide."""
 
-from datetime import datetime
-from typing import Any
+from functools import partial
 
 from ebbtide.core.memories import copies, edit, proposals
 from ebbtide.core.memories.far_edges import EVERY_EDGE
 from ebbtide.core.memories.read import LIVE, made_by
-from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
-from ebbtide.core.scopes import View
+from ebbtide.core.nightly.survey import chore, finds
+from ebbtide.core.nightly.visit import PAGE, Pages, Visit, figures
 from ebbtide.domain.shelves import CLOSED, COLD, DELETED
 from ebbtide.domain.strategies import DECISIONS, EXTRACTION, SUMMARY
 
@@ -62,57 +61,50 @@ _QUESTIONS = {
                           AND (o.confirmed_at, o.seq) > (m.confirmed_at, m.seq) OFFSET 0)
         AND {_UNASKED.format("review")} ORDER BY m.seq LIMIT {PAGE}""",
 }
+_USED_SINCE = f"""FROM memory m WHERE NOT ({_UNUSED.format("m")})
+    AND m.id = ANY(ARRAY(SELECT memory_id FROM proposal WHERE {_OPEN_NOISE}))"""
+
+# The earliest time at which a chore could find something, if nothing changes meanwhile.
+NEXT_DUE = f"""least(
+    CASE WHEN {finds(_RULES["noise"], *_QUESTIONS.values())} THEN %(now)s END,
+    (SELECT min(m.expires_at) {_EXPIRING}),
+    (SELECT min(m.valid_from) + (%(now)s - %(too_old)s::timestamptz) {_AGEING}),
+    (SELECT min({_RIPE_AT}) FROM memory m WHERE m.scope_id = %(scope)s AND {_COLD} AND {_RIPE_AT} > %(now)s),
+    (SELECT min(m.confirmed_at) + %(review)s {_PREFERENCES} AND m.confirmed_at + %(review)s > %(now)s))"""
 
 
-def run(visit: Visit) -> Pages:
-    # Each rule runs until it finds nothing, since deleting one memory can leave its sources unneeded.
-    for reason, rule in _RULES.items():
-        while True:
-            with visit.locked() as tx:
-                ids = tx.column(f"SELECT m.id {rule} LIMIT {PAGE}", **_figures(tx))
-                if not ids:
-                    break
-                edit.soft_delete(tx, ids, reason)
-            yield {"deleted": len(ids)}
+def _delete(reason: str, visit: Visit) -> Pages:
+    """Until the rule finds nothing, since deleting one memory can leave its sources unneeded."""
+    while True:
+        with visit.locked() as tx:
+            ids = tx.column(f"SELECT m.id {_RULES[reason]} LIMIT {PAGE}", **figures(tx.policy, tx.now))
+            if not ids:
+                return
+            edit.soft_delete(tx, ids, reason)
+        yield {"deleted": len(ids)}
+
+
+def _withdraw(visit: Visit) -> Pages:
     with visit.locked() as tx:
-        used_since = tx.column(
-            f"""SELECT m.id FROM memory m WHERE NOT ({_UNUSED.format("m")})
-                  AND m.id = ANY(ARRAY(SELECT memory_id FROM proposal WHERE {_OPEN_NOISE}))""",
-            **_figures(tx),
-        )
-        proposals.withdraw(tx, used_since, only=["forget"])
-    for (action, reason), question in _QUESTIONS.items():
-        while True:
-            with visit.locked() as tx:
-                rows = tx.rows(f"SELECT m.id, {_BASIS} AS basis {question}", **_figures(tx))
-                made = [row for row in rows if proposals.propose(tx, action, row.id, reason, basis=row.basis)]
-            if not made:
-                break
-            yield {"proposed": len(made)}
+        if used := tx.column(f"SELECT m.id {_USED_SINCE}", **figures(tx.policy, tx.now)):
+            proposals.withdraw(tx, used, only=["forget"])
+    if used:
+        yield {}
 
 
-def next_due(view: View) -> datetime | None:
-    """The earliest time at which `run` could find something, if nothing changes meanwhile."""
-    waiting = [f"EXISTS (SELECT {query})" for query in (_RULES["noise"], *_QUESTIONS.values())]
-    due: datetime | None = view.value(
-        f"""SELECT least(
-                (SELECT %(now)s WHERE {" OR ".join(waiting)}),
-                (SELECT min(m.expires_at) {_EXPIRING}),
-                (SELECT min(m.valid_from) + (%(now)s - %(too_old)s::timestamptz) {_AGEING}),
-                (SELECT min({_RIPE_AT}) FROM memory m
-                 WHERE m.scope_id = %(scope)s AND {_COLD} AND {_RIPE_AT} > %(now)s),
-                (SELECT min(m.confirmed_at) + %(review)s {_PREFERENCES}
-                 AND m.confirmed_at + %(review)s > %(now)s))""",
-        **_figures(view),
-    )
-    return due
+def _ask(action: str, reason: str, visit: Visit) -> Pages:
+    query = f"SELECT m.id, {_BASIS} AS basis {_QUESTIONS[action, reason]}"
+    while True:
+        with visit.locked() as tx:
+            rows = tx.rows(query, **figures(tx.policy, tx.now))
+            made = [row for row in rows if proposals.propose(tx, action, row.id, reason, basis=row.basis)]
+        if not made:
+            return
+        yield {"proposed": len(made)}
 
 
-def _figures(view: View) -> dict[str, Any]:
-    return {
-        "too_old": too_old(view),
-        "retention": view.policy.noise_retention,
-        "noise_importance": view.policy.noise_importance,
-        "protected": view.policy.protected_importance,
-        "review": view.policy.preference_review,
-    }
+CHORES = [
+    *(chore(partial(_delete, reason), rule) for reason, rule in _RULES.items()),
+    chore(_withdraw, _USED_SINCE),
+    *(chore(partial(_ask, *asked), question) for asked, question in _QUESTIONS.items()),
+]

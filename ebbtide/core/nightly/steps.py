@@ -1,21 +1,25 @@
-"""The four steps, by their names in Temporal."""
+"""The four steps, by their names in Temporal, and the chores that each does in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ebbtide.core.nightly import extracting, grouping, pressure, pruning, retention, summarizing, tasks
+from ebbtide.core.nightly.survey import Chore
 from ebbtide.core.nightly.visit import Pages, Visit
 
+CHORES: dict[str, Sequence[Chore]] = {
+    "summarize": [tasks.CHORE, summarizing.CHORE, extracting.CHORE, grouping.CHORE],
+    "demote": [pressure.CHORE],
+    "soft-delete": retention.CHORES,
+    "prune": pruning.CHORES,
+}
 
-def _consolidate(visit: Visit) -> Pages:
-    yield from tasks.run(visit)
-    yield from summarizing.run(visit)
-    yield from extracting.run(visit)
-    yield from grouping.run(visit)
+
+def _in_one_scope(chores: Sequence[Chore], visit: Visit) -> Pages:
+    for each in chores:
+        yield from each.run(visit)
 
 
 STEPS: dict[str, Callable[[Visit], Pages]] = {
-    "summarize": _consolidate,
-    "demote": pressure.run,
-    "soft-delete": retention.run,
-    "prune": pruning.run,
+    name: partial(_in_one_scope, chores) for name, chores in CHORES.items()
 }

@@ -11,6 +11,7 @@ from uuid import UUID
 from ebbtide.core.memories import read, states, write
 from ebbtide.core.nightly import composing
 from ebbtide.core.nightly.rules import topics
+from ebbtide.core.nightly.survey import Chore, finds
 from ebbtide.core.nightly.visit import PAGE, Pages, Visit, too_old
 from ebbtide.core.scopes import View
 from ebbtide.domain import zones
@@ -50,6 +51,12 @@ UPDATE scope SET summarized_upto = greatest(summarized_upto, coalesce((
     ORDER BY seq LIMIT 1), last_seq))
 WHERE id = %(scope)s RETURNING summarized_upto
 """
+# A summary takes two episodes of one session and day. Two offsets can put the ends of a day three days apart.
+_NEAR = """FROM memory o WHERE o.scope_id = %(scope)s AND o.thread = m.thread AND o.turn IS NOT NULL
+    AND o.valid_from BETWEEN m.valid_from - interval '3 days' AND m.valid_from + interval '3 days' AND o.seq <> m.seq"""
+_IN_COMPANY = finds(
+    f"FROM memory m WHERE m.scope_id = %(scope)s AND m.seq > summarized_upto AND m.turn IS NOT NULL AND {finds(_NEAR)}"
+)
 _VECTORS = """
 SELECT (SELECT vector FROM embedding WHERE scope_id = %(scope)s AND seq = s.seq
           AND space_id = (SELECT id FROM space WHERE state = 'active')) AS vector,
@@ -89,6 +96,11 @@ def run(visit: Visit) -> Pages:
         with visit.locked() as tx:
             after = tx.value(_ADVANCE, upto=upto)
         yield {}
+
+
+CHORE = Chore(
+    run, lambda survey: survey.unless_passed_over("summarized_upto", lambda new: new.where(_IN_COMPANY))
+)
 
 
 def _days(view: View, after: int, upto: int) -> list[_Day]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from ebbtide.core.memories import read, states, write
 from ebbtide.core.nightly import composing
+from ebbtide.core.nightly.survey import chore
 from ebbtide.core.nightly.visit import STAYING, Pages, Visit, too_old
 from ebbtide.core.scopes import View
 from ebbtide.domain.checks import validated
@@ -45,6 +46,9 @@ def run(visit: Visit) -> Pages:
         if not tasks:
             return
         yield {"summarized": written}
+
+
+CHORE = chore(run, FINISHED)
 
 
 def _reduce(tx: View, task: Any) -> bool:

@@ -1,26 +1,25 @@
 """Removing the tombstones that nothing depends on any more, with their events, lineage and holds."""
 
-from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from ebbtide.core.nightly.visit import PAGE, Pages, Visit
+from ebbtide.core.nightly.survey import chore
+from ebbtide.core.nightly.visit import PAGE, Pages, Visit, figures
 from ebbtide.core.scopes import View
 
 # For this long after a cache entry has expired, `why` can still say what became of it.
-_CACHE_TOMBSTONE_LIFE = timedelta(days=1)
+_CACHE_TOMBSTONE_LIFE = "interval '1 day'"
 
-_RIPE_AT = """CASE WHEN m.kind = 'cache' AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active OFFSET 0)
-    THEN greatest(m.expires_at, m.erased_at) + %(cache_life)s ELSE m.erased_at + %(life)s END"""
+_RIPE_AT = f"""CASE WHEN m.kind = 'cache' AND NOT EXISTS (SELECT FROM hold WHERE memory_id = m.id AND active OFFSET 0)
+    THEN greatest(m.expires_at, m.erased_at) + {_CACHE_TOMBSTONE_LIFE} ELSE m.erased_at + %(life)s END"""
 # A tombstone stays while a person's decision about it is awaited or on record. That of an extracted fact
 # stays while its evidence does, which would otherwise yield the fact again.
 _UNCLAIMED = """FROM memory m WHERE m.scope_id = %(scope)s AND m.erased_at IS NOT NULL
   AND NOT EXISTS (SELECT FROM proposal p WHERE (memory_id = m.id OR other_id = m.id) AND (
-      state = 'open' OR EXISTS (SELECT FROM proposal_note WHERE proposal_id = p.id)) OFFSET 0)
+      state = 'open' OR (SELECT true FROM proposal_note WHERE proposal_id = p.id)) OFFSET 0)
   AND NOT (EXISTS (SELECT FROM event WHERE memory_id = m.id AND action = 'extracted' OFFSET 0) AND EXISTS (
-      SELECT FROM edge e WHERE memory_id = m.id AND (SELECT erased_at IS NULL FROM memory WHERE id = e.source_id)
-      OFFSET 0))"""
-# These end without making the scope due, so `next_due` overlooks them, and the scope stays due meanwhile.
+      SELECT FROM edge e WHERE memory_id = m.id AND (SELECT erased_at IS NULL FROM memory WHERE id = e.source_id)))"""
+# These end without making the scope due, so `NEXT_DUE` overlooks them, and the scope stays due meanwhile.
 _IDLE = """NOT EXISTS (SELECT FROM outbox WHERE memory_id = m.id OFFSET 0)
   AND NOT EXISTS (SELECT FROM far_edge WHERE source_id = m.id OFFSET 0)
   AND NOT EXISTS (SELECT FROM hold h WHERE memory_id = m.id AND active
@@ -31,6 +30,14 @@ _RELEASED = """FROM retraction r, LATERAL (
     SELECT seq FROM hold WHERE retraction_id = r.id AND NOT active OFFSET 0) h
 WHERE r.scope_id = %(scope)s AND r.state IN ('completed', 'undone') AND r.error_code IS NULL"""
 _RELEASED_AT = "greatest(r.created_at, r.undo_until) + %(life)s"
+_SPENT = f"{_UNCLAIMED} AND {_RIPE_AT} <= %(now)s AND {_IDLE}"
+_SPENT_HOLDS = f"{_RELEASED} AND r.settled AND {_RELEASED_AT} <= %(now)s"
+
+NEXT_DUE = f"""least(
+    (SELECT min({_RIPE_AT}) {_UNCLAIMED} AND NOT EXISTS (SELECT FROM edge WHERE source_id = m.id OFFSET 0)),
+    (SELECT min({_RELEASED_AT}) FROM retraction r
+     WHERE r.scope_id = %(scope)s AND r.state IN ('completed', 'undone')
+       AND EXISTS (SELECT FROM hold WHERE retraction_id = r.id AND NOT active OFFSET 0)))"""
 
 _DEPENDENTS = (
     ("event", "memory_id"),
@@ -44,28 +51,6 @@ _DEPENDENTS = (
 )
 
 
-def run(visit: Visit) -> Pages:
-    yield from _trim_tombstones(visit)
-    yield from _trim_released_holds(visit)
-
-
-def next_due(view: View) -> datetime | None:
-    due: datetime | None = view.value(
-        f"""SELECT least(
-                (SELECT min({_RIPE_AT}) {_UNCLAIMED}
-                 AND NOT EXISTS (SELECT FROM edge WHERE source_id = m.id OFFSET 0)),
-                (SELECT min({_RELEASED_AT}) FROM retraction r
-                 WHERE r.scope_id = %(scope)s AND r.state IN ('completed', 'undone')
-                   AND EXISTS (SELECT FROM hold WHERE retraction_id = r.id AND NOT active OFFSET 0)))""",
-        **_lives(view),
-    )
-    return due
-
-
-def _lives(view: View) -> dict[str, timedelta]:
-    return {"life": view.policy.tombstone_retention, "cache_life": _CACHE_TOMBSTONE_LIFE}
-
-
 def _trim_tombstones(visit: Visit) -> Pages:
     """The latest written first: a retraction passes through a tombstone, so it outlasts its descendants."""
     before = None
@@ -74,10 +59,9 @@ def _trim_tombstones(visit: Visit) -> Pages:
             page = tx.rows(
                 f"""SELECT m.id, m.seq, m.superseded_by, ARRAY(
                         SELECT memory_id FROM edge WHERE source_id = m.id LIMIT {PAGE}) AS children
-                    {_UNCLAIMED} AND m.seq < %(before)s AND {_RIPE_AT} <= %(now)s AND {_IDLE}
-                    ORDER BY m.seq DESC LIMIT {PAGE}""",
+                    {_SPENT} AND m.seq < %(before)s ORDER BY m.seq DESC LIMIT {PAGE}""",
                 before=before or tx.last_seq + 1,
-                **_lives(tx),
+                **figures(tx.policy, tx.now),
             )
             spent: dict[UUID, Any] = {}
             for row in page:
@@ -130,11 +114,13 @@ def _trim_released_holds(visit: Visit) -> Pages:
     while True:
         with visit.locked() as tx:
             removed = tx.execute(
-                f"""DELETE FROM hold USING (
-                        SELECT r.id, h.seq {_RELEASED} AND r.settled AND {_RELEASED_AT} <= %(now)s LIMIT {PAGE}) old
+                f"""DELETE FROM hold USING (SELECT r.id, h.seq {_SPENT_HOLDS} LIMIT {PAGE}) old
                     WHERE hold.retraction_id = old.id AND hold.seq = old.seq""",
-                **_lives(tx),
+                **figures(tx.policy, tx.now),
             ).rowcount
         if not removed:
             return
         yield {}
+
+
+CHORES = [chore(_trim_tombstones, _SPENT), chore(_trim_released_holds, _SPENT_HOLDS)]
