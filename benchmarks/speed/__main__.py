@@ -10,12 +10,29 @@ import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.speed import alone, callers, conversation, footprint, reading, startup, writing
+from benchmarks.speed import alone, callers, conversation, footprint, night, reading, startup, writing
 from benchmarks.speed.results import Results
 from benchmarks.speed.stores import SEED_SCOPES, Stores, note
 from ebbtide import connection
 from ebbtide.local.files import make_folder
 from ebbtide.settings import Settings
+
+
+def _night(stores: Stores, results: Results) -> None:
+    stores.stop()  # It starts servers of its own.
+    figures = night.measure(*stores.options.night_scopes)
+    today, released = figures["today"], figures["released"]
+    results.run["night"] = figures
+    shown = ("scopes", "seconds", "ms_a_scope", "steps_s", "scrub_s", "indexing_s", "activities")
+    sides = {"now": today, night.RELEASED: released}
+    results.figures("a night", {name: {each: side[each] for each in shown} for name, side in sides.items()})
+    results.row(
+        f"a night over {today['scopes']:,} due scopes",
+        f"{night.RELEASED}, over {released['scopes']:,}",
+        {"times faster a scope": figures["times_faster"]},
+        at_least=5,
+    )
+
 
 # Parts that only read come before those that write, which make the scopes a little larger.
 PARTS = {
@@ -29,6 +46,7 @@ PARTS = {
     "memory": footprint.run,
     "conversation": conversation.run,
     "writes": writing.writes,
+    "night": _night,
     "alone": alone.run,
 }
 _ON_REQUEST = ("alone",)
@@ -54,6 +72,13 @@ def _options() -> argparse.Namespace:
     )
     add("--million", type=int, default=1_000_000, help="memories in the largest store")
     add("--visits", type=int, default=10_000, help="scopes in the largest store")
+    add(
+        "--night-scopes",
+        type=int,
+        nargs=2,
+        default=[10_000, 1_000],
+        help="due scopes now, and for the release",
+    )
     add("--only", choices=("small", "large"), help="where a part measures both sizes, measure this one")
     add("--calls", type=int, default=200, help="timed calls for each figure")
     add("--no-mem0", action="store_true", help="leave mem0 out")
@@ -68,6 +93,8 @@ def _options() -> argparse.Namespace:
         parser.error(f"The sizes must rise, from at least {SEED_SCOPES} scopes up to --million.")
     if not 0 < options.million - large <= (options.visits - large // size) * size:
         parser.error("--visits is too few scopes to hold --million memories.")
+    if min(options.night_scopes) < 100:
+        parser.error("--night-scopes must be at least 100.")
     if options.stop and not options.home:
         parser.error("--stop needs --home.")
     if not connection.is_local(Settings.load()):
