@@ -62,7 +62,7 @@ class Runtime:
         self.ledger = open_ledger(settings)
         self._embedders: dict[tuple[str, str | None], Embedder] = {}
         self.snapshots = ExpiringCache(settings.recall_cache_mb * 10**6, SNAPSHOT_LIFETIME_S)
-        # The one that the latest recall found active, and so the best guess for the next.
+        # That of the latest query that was embedded: its model is loaded, and it is the best guess for the next.
         self.last_space: Space | None = None
         self._threads = ThreadPoolExecutor(settings.postgres_pool_size, "ebbtide-beside")
 

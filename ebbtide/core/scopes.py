@@ -57,6 +57,8 @@ class View(Sql):
         self.included: Sequence[str] = ()
         # The scopes in whose outbox it may have left work.
         self.changed = {self.id}
+        # Set while the loan of its connection is known to last.
+        self.keeps_connection = False
         self._locked = {self.id}
         self._rt = rt
         super().__init__(sql.connection, scope=self.id, now=self.now)
@@ -64,9 +66,12 @@ class View(Sql):
     @contextmanager
     def connected(self) -> Iterator["View"]:
         """Use a view again after its connection went back, so that none is held while a model or Qdrant works."""
-        with self._rt.db.connect() as sql:
-            self.connection = sql.connection
+        if self.keeps_connection:
             yield self
+        else:
+            with self._rt.db.connect() as sql:
+                self.connection = sql.connection
+                yield self
 
     def at(self, scope_id: UUID) -> "View":
         """Another scope, in the same transaction."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ebbtide.core import failures
+from ebbtide.core.recall.rules import candidates
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.errors import NotFound
 from ebbtide.stores.embedder import Embedder
@@ -35,6 +36,7 @@ class Queries:
                 try:
                     self.chance = _chance(embedder, self.space.query_prefix, self.space.passage_prefix)
                     self.vectors = embedder.embed([self.space.query_prefix + text for text in self.texts])
+                    self._rt.last_space = self.space
                 except failures.OF_A_STORE as error:
                     self.failure = error.code
 
@@ -99,19 +101,21 @@ class Dense:
 
     def similarities(self, vectors: Sequence[bytes | None]) -> NDArray[np.float64]:
         """One row a text and one column a vector, with NaN where either is lacking."""
+        return self.similarities_to(candidates.stacked(vectors), np.array(list(map(bool, vectors)), bool))
+
+    def similarities_to(self, vectors: NDArray[np.int8], known: NDArray[np.bool_]) -> NDArray[np.float64]:
         queries, chance = self._queries.vectors, self._queries.chance
-        result = np.full((len(self._queries.texts), len(vectors)), np.nan)
-        known = [column for column, vector in enumerate(vectors) if vector]
-        if queries is not None and known:
-            matrix = np.frombuffer(b"".join(filter(None, vectors)), np.int8).reshape(len(known), -1)
-            result[:, known] = (_cosines(queries, matrix) - chance) / (1 - chance)
-        return result
+        if queries is None or not vectors.size:
+            return np.full((len(self._queries.texts), len(vectors)), np.nan)
+        return np.where(known, (_cosines(queries, vectors) - chance) / (1 - chance), np.nan).astype(
+            np.float64
+        )
 
 
 def _cosines(some: NDArray[np.int8], others: NDArray[np.int8]) -> NDArray[np.float32]:
     left, right = some.astype(np.float32), others.astype(np.float32)
-    norms = np.sqrt(np.outer(np.einsum("ij,ij->i", left, left), np.einsum("ij,ij->i", right, right)))
-    return np.asarray(np.einsum("ij,kj->ik", left, right) / norms.clip(min=1))
+    norms = np.sqrt(np.einsum("ij,ij->i", left, left)[:, None] * np.einsum("ij,ij->i", right, right))
+    return np.asarray(np.einsum("ij,kj->ik", left, right) / np.maximum(norms, 1))
 
 
 @lru_cache(maxsize=4)

@@ -1,16 +1,19 @@
 """The candidates of one search, from Postgres and Qdrant: their features and vectors, without their text."""
 
-from collections.abc import Collection, Mapping, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Mapping, Sequence
+from itertools import chain, count, zip_longest
 from uuid import UUID
+
+import numpy as np
 
 from ebbtide.core.memories.outdating import IN_FORCE
 from ebbtide.core.memories.read import FIRST_SOURCE_SEQ, IS_EXCERPT, IS_SUMMARY, LIVE
 from ebbtide.core.recall import leads
 from ebbtide.core.recall.dense import Dense
 from ebbtide.core.recall.request import Reach
+from ebbtide.core.recall.rules import candidates
+from ebbtide.core.recall.rules.candidates import Candidates
 from ebbtide.core.recall.rules.dates import DAY_SECONDS
-from ebbtide.core.recall.rules.ranking import Candidate
 from ebbtide.core.scopes import View
 from ebbtide.stores.postgres import array
 
@@ -18,8 +21,9 @@ MAX_SUCCESSIONS = 6
 # Memories by seq, or by id as Qdrant names them.
 Leads = Sequence[int | UUID]
 
-# The fields of `Candidate` that `m` (memory) and `k` (keyword) give whatever the question, in its order.
+# How `m` (memory) and `k` (keyword) give a candidate's features, in their order.
 FEATURES = {
+    "seq": "m.seq",
     "group": "uuid_send(coalesce(m.group_id, m.id))",
     "thread": "m.thread",
     "turn": "coalesce(m.turn, 0)",
@@ -66,11 +70,11 @@ wanted AS (
         LATERAL (SELECT seq FROM memory WHERE scope_id = %(scope)s AND thread = lead.thread
                  AND turn BETWEEN lead.turn - 2 AND lead.turn + 2 OFFSET 0) near
     EXCEPT SELECT unnest((SELECT %(known)s::bigint[])))
-SELECT m.seq, {eligible} AS eligible, {features}, {marks} AS marks,
+SELECT {features}, {eligible} AS eligible, {marks} AS marks,
     CASE WHEN k.terms && %(terms)s::bigint[] THEN
         ARRAY(SELECT term FROM unnest(k.terms) term WHERE term = ANY(%(terms)s::bigint[])) END AS held,
     (SELECT vector FROM embedding_{partition}
-     WHERE scope_id = %(scope)s AND seq = m.seq AND space_id = %(space)s),
+     WHERE scope_id = %(scope)s AND seq = m.seq AND space_id = %(space)s) AS vector,
     m.id
 FROM wanted,
     LATERAL (SELECT * FROM visible WHERE scope_id = %(scope)s AND seq = wanted.seq OFFSET 0) m,
@@ -87,14 +91,17 @@ class Pool:
     def __init__(
         self, view: View, dense: Dense, reach: Reach, terms: Mapping[int, str], *, about_past: bool
     ) -> None:
-        self.candidates: list[Candidate] = []
-        self.vectors: dict[int, bytes] = {}
+        self._fetched = candidates.NONE
         self._view = view
         self._dense = dense
         self._reach = reach
         self._terms = terms
         self._about_past = about_past
-        self._known: dict[int | UUID, Candidate] = {}
+        self._seq_of: dict[int | UUID, int] = {}
+
+    @property
+    def candidates(self) -> Candidates:
+        return self._fetched
 
     def admitted(self, limit: int) -> list[int]:
         with self._view.connected() as sql:
@@ -126,44 +133,60 @@ class Pool:
                 query,
                 seqs=array(each for each in found if isinstance(each, int)),
                 ids=array(each.hex for each in found if isinstance(each, UUID)),
-                known=array(each.seq for each in self.candidates),
+                known=array(self.candidates.seqs),
                 around=around,
                 terms=array(self._terms),
                 space=self._dense.space.id,
                 **self._reach.params,
             )
-        for *features, marks, held, vector, memory_id in rows:
-            terms = frozenset(self._terms[each] for each in held or ())
-            self._known[memory_id] = self._take(Candidate._make([*features, sorted(marks), terms]), vector)
-        self.candidates.sort()
-
-    def _take(self, candidate: Candidate, vector: bytes | None) -> Candidate:
-        self.candidates.append(candidate)
-        self._known[candidate.seq] = candidate
-        if vector:
-            self.vectors[candidate.seq] = vector
-        return candidate
+        rows.sort()
+        self._seq_of.update((row.id, row.of_seq) for row in rows)
+        holds, place = np.zeros((len(self._terms), len(rows)), bool), dict(zip(self._terms, count()))
+        for column, row in enumerate(rows):
+            for term in row.held or ():
+                holds[place[term], column] = True
+        self._fetched = self._fetched.joined(
+            Candidates(
+                np.array([(*row[: len(FEATURES)], bool(row.vector)) for row in rows], candidates.FEATURES),
+                np.array([row.eligible for row in rows], bool),
+                candidates.stacked([row.vector for row in rows]),
+                list(self._terms.values()),
+                holds,
+                {row.of_seq: sorted(row.marks) for row in rows if row.marks},
+            )
+        )
 
     def add_successors(self) -> None:
         """Take in the facts that make candidates outdated, and what replaced those, and so on."""
         asked = {0}
         for _ in range(MAX_SUCCESSIONS):
-            named = {seq for each in self.candidates for mark in each.marks for seq in mark}
-            if not (lacking := named - asked - self._known.keys()):
+            named = {seq for marks in self.candidates.marks.values() for mark in marks for seq in mark}
+            if not (lacking := named.difference(asked, self.candidates.seqs)):
                 return
             self.add(sorted(lacking))
             asked |= lacking
 
-    def slots(self, found: Collection[int | UUID]) -> int:
-        """How many different hits these memories could give."""
-        known = filter(None, map(self._known.get, found))
-        firsthand = [each for each in known if each.eligible and not each.summary]
-        turns = {each.part_of or each.seq for each in firsthand}
-        groups = {each.group for each in firsthand}
-        wordings = {(self.vectors.get(each.seq), each.at // DAY_SECONDS) for each in firsthand}
-        return min(len(turns), len(groups), len(wordings))
+    def fill(self, found: Leads, slots: int) -> bool:
+        """Whether these memories could give so many different hits."""
+        known = self.candidates
+        turns, groups, wordings = set(), set(), set()
+        summary, part_of, group, at = (
+            known.rows[name].item for name in ("summary", "part_of", "group", "at")
+        )
+        for each in found:
+            row = known.row_of.get(each if isinstance(each, int) else self._seq_of.get(each, 0))
+            if row is None or not known.eligible[row] or summary(row):
+                continue
+            turns.add(part_of(row) or known.seqs[row])
+            groups.add(group(row))
+            wordings.add((known.vectors[row].tobytes(), at(row) // DAY_SECONDS))
+            if min(len(turns), len(groups), len(wordings)) >= slots:
+                return True
+        return False
 
 
 def in_turns(lists: Sequence[Leads]) -> Leads:
     """The best of each list, then the next best of each, and so on."""
+    if len(lists) == 1:
+        return lists[0]
     return [each for each in dict.fromkeys(chain(*zip_longest(*lists))) if each]

@@ -68,10 +68,21 @@ class ScopeSearch:
         self._limit = min(10 + 3 * request.k, MAX_LEADS)
         self._ranked = 0
 
+    def is_in_process(self, reach: Reach) -> bool:
+        """Whether it waits for nothing but Postgres and a model that is loaded."""
+        space = self._survey.space
+        return self._covers(reach) and space.url is None and space == self._rt.last_space
+
+    def _covers(self, reach: Reach) -> bool:
+        return (
+            self._snapshot is not None
+            and reach.every_live
+            and set(reach.shelves) <= set(self._snapshot.shelves)
+        )
+
     def gather_by_words(self, reach: Reach) -> None:
         view, limit = self._view, self._limit
-        covered = self._snapshot and SnapshotPool.covers(self._snapshot, reach)
-        make = partial(SnapshotPool, self._snapshot) if self._snapshot and covered else Pool
+        make = partial(SnapshotPool, self._snapshot) if self._snapshot and self._covers(reach) else Pool
         pool = make(view, self._dense, reach, self._terms, about_past=self.question.about_past)
         self._reach, self._pool, self._nearest = reach, pool, None
         few = view.last_seq <= SMALL_SCOPE or reach.filtered
@@ -101,13 +112,14 @@ class ScopeSearch:
             nearest = self._nearest()
             while nearest is not None:
                 pool.add(in_turns(nearest), around=self._around(limit // 2))
-                if len(nearest[0]) < limit or pool.slots(nearest[0]) >= k or limit == MAX_LEADS:
+                if len(nearest[0]) < limit or pool.fill(nearest[0], k) or limit == MAX_LEADS:
                     break
                 # Filters, holds or duplicates took too many of the leads.
                 limit = min(limit * 4, MAX_LEADS)
                 pool.add(self._strongest(limit))
                 nearest = pool.nearest(limit)
-            claims = {each.group for each in pool.candidates if each.eligible and not each.part_of}
+            found = pool.candidates
+            claims = set(found.rows["group"][found.eligible & (found.rows["part_of"] == 0)].tolist())
             if nearest is None or len(claims) < k:
                 most = max(MAX_WITHOUT_QDRANT, k)
                 pool.add(pool.admitted(most) + self._strongest(most))
@@ -132,7 +144,11 @@ class ScopeSearch:
             with self._view.connected() as sql:
                 hits, constraints = winners.fetch(sql, self._request, reach, pool.candidates, order)
         # Until a worker has embedded something, there is rightly no collection.
-        lost = ["qdrant-absent"] if self._dense.lacks_collection and pool.vectors else []
+        lost = (
+            ["qdrant-absent"]
+            if self._dense.lacks_collection and pool.candidates.rows["embedded"].any()
+            else []
+        )
         return Hits(
             hits, constraints=constraints, ranked=self._ranked, unavailable=self._dense.unavailable + lost
         )
@@ -144,21 +160,21 @@ class ScopeSearch:
         return leads.strongest(self._postings, self.corpus.total, limit)
 
     def _arrange(self, contests: list[tuple[int, int]] | None = None) -> slots.Order:
-        pool = self._pool
-        if not pool.candidates:
+        found = self._pool.candidates
+        if not len(found):
             return slots.NOTHING
         if self._dense.query_vectors() is not None:
             self._fresh |= self._embed(self._unindexed())
-        vectors = [pool.vectors.get(each.seq) or self._fresh.get(each.seq) for each in pool.candidates]
-        ranker = ranking.Ranker(self.question, pool.candidates, *self._whole, self._view.now)
+        similarities = self._dense.similarities_to(found.vectors, found.rows["embedded"])
+        if fresh := {found.row_of[seq]: vector for seq, vector in self._fresh.items() if seq in found.row_of}:
+            similarities[:, list(fresh)] = self._dense.similarities(list(fresh.values()))
+        ranker = ranking.Ranker(self.question, found, *self._whole, self._view.now)
         rankings = [
             ranker.rank(clause, similarity, plain=self._plain)
-            for clause, similarity in zip(
-                self.question.clauses, self._dense.similarities(vectors), strict=True
-            )
+            for clause, similarity in zip(self.question.clauses, similarities, strict=True)
         ]
         return slots.arrange(
-            pool.candidates,
+            found,
             rankings,
             contests or (),
             plain=self._plain,
@@ -167,21 +183,16 @@ class ScopeSearch:
 
     def _unindexed(self) -> list[int]:
         """The candidates to embed here, since no worker has come to them yet."""
-        pool, room = self._pool, MAX_EMBEDDED_HERE - len(self._fresh)
-        if len(pool.vectors) == len(pool.candidates):
+        found, room = self._pool.candidates, MAX_EMBEDDED_HERE - len(self._fresh)
+        if found.rows["embedded"].all():
             return []
-        lacking = [
-            each
-            for each in reversed(pool.candidates)
-            # Not summaries: the night leaves many long ones waiting, and their sources are indexed.
-            if each.seq not in pool.vectors
-            and each.eligible
-            and not each.summary
-            and each.seq not in self._fresh
-        ]
+        # Not summaries: the night leaves many long ones waiting, and their sources are indexed.
+        waiting = (found.eligible & ~found.rows["embedded"] & ~found.rows["summary"]).nonzero()[0].tolist()
+        lacking = [row for row in reversed(waiting) if found.seqs[row] not in self._fresh]
         # The very newest get half of the room, and those that share the most words the rest.
-        chosen = lacking[: room // 2] + sorted(lacking[room // 2 :], key=lambda each: -len(each.terms))
-        return [each.seq for each in chosen[:room]]
+        shared = found.holds.sum(axis=0)
+        chosen = lacking[: room // 2] + sorted(lacking[room // 2 :], key=lambda row: -shared[row])
+        return [found.seqs[row] for row in chosen[:room]]
 
     def _embed(self, seqs: list[int]) -> dict[int, bytes]:
         made = self._dense.fresh

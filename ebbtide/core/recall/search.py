@@ -1,8 +1,8 @@
 """One search of several scopes: one question, candidates from each, and one order."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 from uuid import UUID
@@ -24,62 +24,90 @@ T = TypeVar("T")
 def run(rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, everything: bool) -> Hits:
     """Each scope gives its own candidates. All are scored for one question, by the rarity of its words in all."""
     depths = [EVERYTHING.matching(request.where)] if everything else reaches(request)
-    searches = _begin(rt, refs, request, plain=everything, use_snapshots=depths[0].every_live)
-    if not searches:
-        return Hits()
-    deeper = searches
-    for reach in depths:
-        # What needs no vector comes first, in every scope, since the query is being embedded meanwhile.
-        _each(rt, partial(ScopeSearch.gather_by_words, reach=reach), deeper)
-        _each(rt, ScopeSearch.gather_by_meaning, deeper)
-        corpus = Corpus(
-            sum((each.corpus.frequencies for each in searches), Counter()),
-            sum(each.corpus.total for each in searches),
+    with ExitStack() as loan:
+        searches = deeper = _begin(
+            rt, loan, refs, request, plain=everything, use_snapshots=depths[0].every_live
         )
-        answered = [each.rank(corpus).answered for each in searches]
-        found = any(answered) and all(corpus.frequencies[term] for term in searches[0].question.identifiers)
-        if found or not (deeper := [each for each in searches if each.has_warm]):
-            break
-    return _merged(_each(rt, ScopeSearch.hits, searches), request, plain=everything)
+        if not searches:
+            return Hits()
+        for reach in depths:
+            if not all(each.is_in_process(reach) for each in deeper):
+                loan.close()  # No connection is held while Qdrant or an endpoint works, or a model loads.
+            # What needs no vector comes first, in every scope, since the query is being embedded meanwhile.
+            _each(rt, partial(ScopeSearch.gather_by_words, reach=reach), deeper)
+            _each(rt, ScopeSearch.gather_by_meaning, deeper)
+            corpus = Corpus(
+                sum((each.corpus.frequencies for each in searches[1:]), searches[0].corpus.frequencies),
+                sum(each.corpus.total for each in searches),
+            )
+            answered = [each.rank(corpus).answered for each in searches]
+            found = any(answered) and all(
+                corpus.frequencies[term] for term in searches[0].question.identifiers
+            )
+            if found or not (deeper := [each for each in searches if each.has_warm]):
+                break
+        return _merged(_each(rt, ScopeSearch.hits, searches), request, plain=everything)
 
 
 def _begin(
-    rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, plain: bool, use_snapshots: bool
+    rt: Runtime,
+    loan: ExitStack,
+    refs: Sequence[ScopeRef],
+    request: Request,
+    *,
+    plain: bool,
+    use_snapshots: bool,
 ) -> list[ScopeSearch]:
-    @cache
-    def embedding(space: Space, texts: tuple[str, ...]) -> Queries:
-        queries = Queries(rt, space, texts)
-        rt.beside(queries.embed)
-        return queries
-
-    names = [] if plain else question.possible_speakers(request.query)
+    """Their views share one connection, until `loan` is closed."""
+    embeddings = _Embeddings(rt)
     # A model in this process starts at once, on a guess: the space and the speakers that were there last time.
-    if rt.last_space is not None and rt.last_space.url is None:
-        seen = filter(None, (snapshots.last_seen(rt, ref) for ref in refs if names))
-        guessed = [name for each in seen for name in _speakers(each.basis.scope_id, names, each.spoken)]
-        embedding(rt.last_space, question.texts(request.query, guessed))
+    if (space := rt.last_space) and space.url is None:
+        guessed: list[str] = []
+        for seen in filter(None, (snapshots.last_seen(rt, ref) for ref in refs)):
+            if seen.speakers and not plain:
+                names = question.possible_speakers(request.query)
+                guessed += _speakers(seen.basis.scope_id, names, seen.speakers.intersection)
+        embeddings.start(space, question.texts(request.query, guessed))
+    sql = loan.enter_context(rt.db.connect())
+    names = [] if plain else question.possible_speakers(request.query)
     surveyed: list[Surveyed] = []
     speakers: list[str] = []
-    with rt.db.connect() as sql:
-        for ref in refs:
-            view, survey, snapshot = (
-                snapshots.current(rt, sql, ref) if use_snapshots else (*surveying.survey(rt, sql, ref), None)
-            )
-            if survey and all(view.id != earlier.view.id for earlier in surveyed):
-                spoken = snapshot.spoken if snapshot else partial(leads.spoken, view, view.partition)
-                speakers += _speakers(view.id, names, spoken) if names else []
-                surveyed.append(Surveyed(view, survey, snapshot))
+    for ref in refs:
+        view, survey, snapshot = (
+            snapshots.current(rt, sql, ref) if use_snapshots else (*surveying.survey(rt, sql, ref), None)
+        )
+        if survey and all(view.id != earlier.view.id for earlier in surveyed):
+            view.keeps_connection = True
+            loan.callback(setattr, view, "keeps_connection", False)
+            spoken = snapshot.spoken if snapshot else partial(leads.spoken, view, view.partition)
+            speakers += _speakers(view.id, names, spoken) if names else []
+            surveyed.append(Surveyed(view, survey, snapshot))
     if not surveyed:
         return []
     home = surveyed[0].view
     asked = question.parse(request.query, speakers, home.now.astimezone(home.policy.zone))
     texts = tuple(clause.text for clause in asked.clauses)
     return [
-        ScopeSearch(rt, each, request, asked, embedding(each.survey.space, texts), plain) for each in surveyed
+        ScopeSearch(rt, each, request, asked, embeddings.start(each.survey.space, texts), plain)
+        for each in surveyed
     ]
 
 
-def _speakers(scope_id: UUID, names: Sequence[str], spoken: Callable[[list[int]], list[int]]) -> list[str]:
+class _Embeddings:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._started: dict[tuple[Space, tuple[str, ...]], Queries] = {}
+
+    def start(self, space: Space, texts: tuple[str, ...]) -> Queries:
+        if (space, texts) not in self._started:
+            self._started[space, texts] = Queries(self._rt, space, texts)
+            self._rt.beside(self._started[space, texts].embed)
+        return self._started[space, texts]
+
+
+def _speakers(
+    scope_id: UUID, names: Sequence[str], spoken: Callable[[list[int]], Iterable[int]]
+) -> list[str]:
     """Those of the names that speak in a scope."""
     marks = dict(zip(keywords.hashed(scope_id, map(terms.spoken_by, names)), names, strict=True))
     return [marks[mark] for mark in spoken(list(marks))]

@@ -52,7 +52,7 @@ def survey(rt: Runtime, sql: Sql, ref: ScopeRef) -> tuple[View, Survey | None]:
         return view, None
     if row.space is None:
         raise ConfigurationError("No embedder is set up yet. Run `ebbtide migrate`.")
-    rt.last_space = space = Space(int(row.space[0]), *row.space[1:])
+    space = Space(int(row.space[0]), *row.space[1:])
     return view, Survey(
         view.partition,
         space,

@@ -1,13 +1,13 @@
 """Reading the best candidates. This last query decides what is returned, whatever the indexes said."""
 
-from collections.abc import Sequence
-
 from ebbtide.core.memories import read
 from ebbtide.core.recall.request import EVERYTHING, Reach, Request
 from ebbtide.core.recall.rules import ranking, slots
+from ebbtide.core.recall.rules.candidates import Candidates
 from ebbtide.core.scopes import View
 from ebbtide.domain.hits import Hit
 from ebbtide.domain.records import Memory
+from ebbtide.stores.postgres import array
 
 _CONSTRAINT = f"m.kind = 'constraint' AND m.erased_at IS NULL AND m.status = 'active' AND {read.LIVE}"
 _SEQS = f"""ANY((SELECT %(seqs)s::bigint[] || ARRAY(
@@ -17,33 +17,33 @@ _WITH_CONSTRAINTS = f"m.seq = {_SEQS} AND c.seq = {_SEQS}"
 
 
 def fetch(
-    view: View, request: Request, reach: Reach, candidates: Sequence[ranking.Candidate], order: slots.Order
+    view: View, request: Request, reach: Reach, candidates: Candidates, order: slots.Order
 ) -> tuple[list[Hit], list[Memory]]:
     """The hits, and the scope's constraints."""
     k, plain = request.k, reach.shelves == EVERYTHING.shelves
-    scores = ranking.scores(order.strength)
+    scores, summaries = ranking.scores(order.strength), candidates.rows["summary"].tolist()
     rows = [row for row in order.rows if scores[row] >= request.min_score]
     # Whether a summary repeats a source depends on the best k that are no summaries.
-    firsthand = [place for place, row in enumerate(rows) if plain or not candidates[row].summary]
+    firsthand = [place for place, row in enumerate(rows) if plain or not summaries[row]]
     count = firsthand[k - 1] + 1 if len(firsthand) >= k else len(rows)
     while True:
-        wanted = {candidates[row].seq: row for row in rows[:count]}
+        wanted = {candidates.seqs[row]: row for row in rows[:count]}
         found = read.select(
             view,
             f"{_WITH_CONSTRAINTS} AND ({reach.condition} OR {_CONSTRAINT})",
-            seqs=list(wanted),
+            seqs=array(wanted),
             **reach.params,
         )
-        ranked = [(found[seq], candidates[row].summary) for seq, row in wanted.items() if seq in found]
+        ranked = [(found[seq], summaries[row]) for seq, row in wanted.items() if seq in found]
         kept = [memory for memory, _ in ranked[:k]] if plain else slots.without_repeats(ranked, k)
         if len(kept) == k or count >= len(rows):
             break
         count *= 4
     row_of = {memory.id: wanted[seq] for seq, memory in found.items() if seq in wanted}
+    rows = [row_of[memory.id] for memory in kept]
     hits = [
-        Hit(**vars(memory), score=scores[row], parts=order.parts_of(row), scope=view.name)
-        for memory in kept
-        for row in [row_of[memory.id]]
+        Hit(**vars(memory), score=scores[row], parts=parts, scope=view.name)
+        for memory, row, parts in zip(kept, rows, order.parts_of(rows) if rows else (), strict=True)
     ]
     constraints = {
         memory.group or memory.id: memory

@@ -1,12 +1,11 @@
 """Giving the current answer: what stands for a turn and its facts, and where the outdated stands."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ebbtide.core.recall.rules.ranking import Candidate, Column
+from ebbtide.core.recall.rules.candidates import Candidates, Flags
+from ebbtide.core.recall.rules.ranking import Column
 
 OUTDATED = 0.8
 # In keywords. A turn this long is mostly about other things than its best part.
@@ -19,67 +18,61 @@ CLEARLY = 1.4
 STEP = 1e-4
 
 
-def shown(candidates: Sequence[Candidate], owners: NDArray[np.intp], own: Column) -> NDArray[np.bool_]:
+def shown(candidates: Candidates, own: Column) -> Flags:
     """Which may take a slot. Of a turn and its parts, that is the turn, unless a part answers better."""
-    rows = {each.seq: row for row, each in enumerate(candidates)}
-    allowed = np.array([each.eligible for each in candidates])
+    owners, lengths = candidates.owners, candidates.rows["length"]
+    is_part = owners != np.arange(len(owners))
+    allowed = candidates.eligible & ~is_part
     parts: dict[int, list[int]] = defaultdict(list)
-    for row, owner in enumerate(owners.tolist()):
-        if owner != row:
-            allowed[row] = False
-            parts[owner] += [row] * candidates[row].eligible
+    for row in (is_part & candidates.eligible).nonzero()[0].tolist():
+        parts[owners.item(row)].append(row)
     for row, found in parts.items():
-        turn = candidates[row]
-        best = _best_current(candidates, found, [rows[fact] for fact, _ in turn.marks if fact in rows], own)
-        if turn.marks and best is not None:
+        marks = candidates.marks.get(candidates.seqs[row])
+        best = _best_current(candidates, found, [fact for fact, _ in marks], own) if marks else None
+        if best is not None:
             replaces = own[best] >= ENOUGH_IF_OUTDATED * own[row]
         else:
-            best = max(found, key=own.__getitem__, default=row)
-            fits = candidates[best].length / 4 < turn.length < LONG_TURN
+            best = max(found, key=own.item)
+            fits = lengths.item(best) / 4 < lengths.item(row) < LONG_TURN
             replaces = not fits and own[best] >= ENOUGH * own[row]
         if replaces:
             allowed[row], allowed[best] = False, True
-    return allowed
+    return np.asarray(allowed)
 
 
-def _best_current(
-    candidates: Sequence[Candidate], parts: list[int], ended: list[int], own: Column
-) -> int | None:
+def _best_current(candidates: Candidates, parts: list[int], facts: list[int], own: Column) -> int | None:
     """The fact about the dog is current, though its turn is outdated about the city. None if that is asked for.
 
-    An outdated passage may hold both, so it outweighs another passage but not a fact.
+    `facts` are the seqs of what has ended. An outdated passage may hold both, so it outweighs another passage
+    but not a fact.
     """
-    outdated = [part for part in parts if candidates[part].marks]
+    is_fact = candidates.rows["is_fact"]
+    ended = [candidates.row_of[fact] for fact in facts if fact in candidates.row_of]
+    outdated = [part for part in parts if candidates.seqs[part] in candidates.marks]
     current = [
         part
         for part in parts
         if part not in outdated
-        and own[part] > CLEARLY * own[ended + outdated * (not candidates[part].is_fact)].max(initial=0)
+        and own[part] > CLEARLY * own[ended + outdated * (not is_fact[part])].max(initial=0)
     ]
     return max(
-        current,
-        key=lambda part: own[part] * (FACT_OVER_PASSAGE if candidates[part].is_fact else 1),
-        default=None,
+        current, key=lambda part: own[part] * (FACT_OVER_PASSAGE if is_fact[part] else 1), default=None
     )
 
 
 def raise_successors(
-    candidates: Sequence[Candidate],
-    owners: NDArray[np.intp],
-    allowed: NDArray[np.bool_],
-    own: Column,
-    strength: Column,
-    *,
-    about_past: bool,
+    candidates: Candidates, allowed: Flags, own: Column, strength: Column, *, about_past: bool
 ) -> None:
     """What is outdated hands its place to what replaces it, and stands below."""
-    rows = {each.seq: row for row, each in enumerate(candidates)}
-    following = {fact: successor for each in candidates for fact, successor in each.marks}
+    if not candidates.marks:
+        return
+    rows, owners, marked = candidates.row_of, candidates.owners, sorted(candidates.marks)
+    following = {fact: successor for seq in marked for fact, successor in candidates.marks[seq]}
     before = strength.copy()
-    outdated = [row for row, each in enumerate(candidates) if each.marks and allowed[row]]
-    strength[outdated] *= 1 if about_past else OUTDATED
-    for row in outdated:
-        facts = [fact for fact, _ in candidates[row].marks]
+    outdated = [seq for seq in marked if allowed[rows[seq]]]
+    strength[[rows[seq] for seq in outdated]] *= 1 if about_past else OUTDATED
+    for seq in outdated:
+        facts = [fact for fact, _ in candidates.marks[seq]]
         latest = max(facts, key=lambda fact: own[rows[fact]] if fact in rows else 0)
         seen = set()
         while following.get(latest, 0) in rows and latest not in seen:
@@ -87,4 +80,4 @@ def raise_successors(
             latest = following[latest]
         if seen:
             slot = owners == owners[rows[latest]]
-            strength[slot] = np.maximum(strength[slot], before[row] + STEP)
+            strength[slot] = np.maximum(strength[slot], before[rows[seq]] + STEP)

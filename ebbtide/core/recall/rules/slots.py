@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ebbtide.core.recall.rules import currency, ranking
+from ebbtide.core.recall.rules.candidates import Candidates
 from ebbtide.core.recall.rules.currency import STEP
-from ebbtide.core.recall.rules.ranking import Candidate, Column, Ranking
+from ebbtide.core.recall.rules.ranking import Column, Ranking
 from ebbtide.domain.records import Memory
 from ebbtide.domain.strategies import EXCERPTS
 
@@ -22,18 +25,24 @@ class Order:
     """The eligible candidates' positions, best first, one for each group of duplicates."""
     strength: Column
     parts: dict[str, Column]
+    owners: NDArray[np.intp]
+    """For each candidate, the row whose parts it has."""
+    own_parts: dict[str, Column]
     answered: bool
     """Whether each part of the question has a fair answer."""
 
-    def parts_of(self, row: int) -> dict[str, float]:
-        return {name: round(column.item(row), 4) for name, column in self.parts.items()}
+    def parts_of(self, rows: list[int]) -> list[dict[str, float]]:
+        table = np.array([*self.parts.values()])[:, self.owners[rows]]
+        table = np.concatenate([table, *(column[None, rows] for column in self.own_parts.values())])
+        names = [*self.parts, *self.own_parts]
+        return [dict(zip(names, values, strict=True)) for values in table.T.round(4).tolist()]
 
 
-NOTHING = Order([], np.zeros(0), {}, answered=False)
+NOTHING = Order([], np.zeros(0), {}, np.zeros(0, np.intp), {}, answered=False)
 
 
 def arrange(
-    candidates: Sequence[Candidate],
+    candidates: Candidates,
     rankings: Sequence[Ranking],
     contests: Iterable[tuple[int, int]] = (),
     *,
@@ -42,51 +51,52 @@ def arrange(
 ) -> Order:
     """`rankings` has the whole question first. `contests` are (older, newer) seqs, oldest first."""
     whole, *clauses = rankings
-    eligible = np.array([each.eligible for each in candidates])
-    sound = eligible & ~np.array([each.suppressed for each in candidates])
+    eligible = candidates.eligible
+    sound = eligible & ~candidates.rows["suppressed"]
     answered = all((each.match[sound] >= ranking.RELEVANT).any() for each in clauses or [whole])
-    owners = np.arange(len(candidates)) if plain else ranking.owners(candidates)
+    owners = np.arange(len(candidates)) if plain else candidates.owners
     # A part that stands for its turn has the turn's score.
     earned = whole.strength[owners]
     strength = earned.copy()
-    parts = {name: column[owners] for name, column in whole.parts.items()}
+    moved = {}
     if plain:
-        eligible &= ~_fold_passages(candidates, strength)
+        eligible = eligible & ~_fold_passages(candidates, strength)
     else:
-        own = np.max([each.own for each in rankings], axis=0)
-        eligible = currency.shown(candidates, owners, own)
+        own = reduce(np.maximum, (each.own for each in rankings))
+        eligible = currency.shown(candidates, own)
         sound &= eligible
         for clause in clauses:
             best = int(np.argmax(clause.strength[owners] * sound))
             if sound[best] and clause.match[owners == owners[best]].max() >= PLAUSIBLE:
                 strength[best] = max(strength[best], earned[sound].max() - STEP)
-        currency.raise_successors(candidates, owners, eligible, own, strength, about_past=about_past)
+        currency.raise_successors(candidates, eligible, own, strength, about_past=about_past)
         _raise_newer(candidates, strength, contests)
         _sink(strength, eligible & ~sound, sound & (whole.match >= PLAUSIBLE))
-        parts["moved"] = strength - earned
-    slots: dict[bytes | int, int] = {}
-    for row in np.lexsort((np.array([-each.seq for each in candidates]), -strength)).tolist():
-        if eligible[row]:
-            slots.setdefault(row if plain else candidates[row].group, row)
-    return Order(list(slots.values()), strength, parts, answered)
+        moved["moved"] = strength - earned
+    rows = np.lexsort((-candidates.rows["seq"], -strength))
+    rows = rows[eligible[rows]]
+    best = rows.tolist()
+    if not plain:
+        slots: dict[bytes, int] = {}
+        for group, row in zip(candidates.rows["group"][rows].tolist(), best, strict=True):
+            slots.setdefault(group, row)
+        best = list(slots.values())
+    return Order(best, strength, whole.parts, owners, moved, answered)
 
 
-def _fold_passages(candidates: Sequence[Candidate], strength: Column) -> np.ndarray:
+def _fold_passages(candidates: Candidates, strength: Column) -> np.ndarray:
     """Give each turn its best passage's strength, and say which rows those are. Erasing one takes its turn."""
-    owners = ranking.owners(candidates)
-    folded = (owners != np.arange(len(owners))) & ~np.array([each.is_fact for each in candidates])
+    owners = candidates.owners
+    folded = (owners != np.arange(len(owners))) & ~candidates.rows["is_fact"]
     np.maximum.at(strength, owners[folded], strength[folded])
     return np.asarray(folded)
 
 
-def _raise_newer(
-    candidates: Sequence[Candidate], strength: Column, contests: Iterable[tuple[int, int]]
-) -> None:
-    rows = {each.seq: row for row, each in enumerate(candidates)}
+def _raise_newer(candidates: Candidates, strength: Column, contests: Iterable[tuple[int, int]]) -> None:
     for older, newer in contests:
+        rows, groups = candidates.row_of, candidates.rows["group"]
         if older in rows and newer in rows:
-            group = candidates[rows[older]].group
-            rival = max(strength[row] for row, each in enumerate(candidates) if each.group == group)
+            rival = strength[groups == groups[rows[older]]].max()
             strength[rows[newer]] = max(strength[rows[newer]], rival + STEP)
 
 

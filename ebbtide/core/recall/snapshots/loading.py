@@ -73,6 +73,5 @@ def _updated(view: View, survey: Survey, old: Snapshot) -> Snapshot | None:
     if hidden_upto != old.basis.hidden_upto:
         return None
     fresh = {seq: vector for seq, vector in old.fresh.copy().items() if seq not in changed}
-    return Snapshot(
-        old.basis, survey.last_seq, survey.changes, old.shelves, old.arrays.replacing(seqs, new), fresh
-    )
+    arrays = old.arrays.replacing(seqs, new)
+    return Snapshot(old.basis, survey.last_seq, survey.changes, old.shelves, arrays, fresh, old.speakers)

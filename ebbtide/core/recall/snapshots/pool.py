@@ -1,6 +1,5 @@
 """The same candidates as `Pool` gives, from a snapshot. What that cannot tell is still asked of Postgres."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -9,15 +8,14 @@ from numpy.typing import NDArray
 
 from ebbtide.core.recall import leads
 from ebbtide.core.recall.dense import Dense
-from ebbtide.core.recall.pool import FEATURES, Leads, Pool
+from ebbtide.core.recall.pool import Leads, Pool
 from ebbtide.core.recall.request import Reach
-from ebbtide.core.recall.rules.ranking import Candidate
+from ebbtide.core.recall.rules.candidates import Candidates
 from ebbtide.core.recall.snapshots.snapshot import Snapshot
 from ebbtide.core.scopes import View
 from ebbtide.domain.shelves import CLOSED
 
 _POSTGRES_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
-_NEIGHBOURS = np.arange(-2, 3)
 
 
 class SnapshotPool(Pool):
@@ -37,25 +35,38 @@ class SnapshotPool(Pool):
         self._snapshot = snapshot
         self._rows = rows = snapshot.arrays.rows
         now_us = (view.now - _POSTGRES_EPOCH) // timedelta(microseconds=1)
-        self._live = ~rows["hidden"] & (rows["expires_us"] > now_us)
+        self._live = ~rows["hidden"] & ~(rows["expires"] & (rows["expires_us"] <= now_us))
         self._shelved = rows["shelf"] <= max(reach.shelves)
         self._eligible = self._live & self._shelved
-        self._wanted = self._live.copy()
-        self._holding = {term: snapshot.holding(term) for term in terms}
-        self._has = np.zeros((len(terms), len(rows)), bool)
-        for has, holding in zip(self._has, self._holding.values(), strict=True):
-            has[holding] = True
-        self._by_place = np.argsort(snapshot.places, kind="stable")
-        self._places = snapshot.places[self._by_place]
+        self._chosen = np.zeros(len(rows), bool)
+        self._candidates: Candidates | None = None
+        self._holds = snapshot.holds(list(terms))
         self._whole = CLOSED in snapshot.shelves
         # The turns of replaced facts are found by a link that a snapshot lacks.
-        self._lacks_the_past = about_past and bool(rows["part_of"][rows["shelf"] == CLOSED].any())
-        self._searchable = np.flatnonzero(self._shelved & rows["embedded"] & ~rows["hidden"])
-        self._norms = rows["norm"][self._searchable].clip(min=1)
+        self._lacks_the_past = about_past and (
+            not self._whole or rows["part_of"][rows["shelf"] == CLOSED].any()
+        )
+        self._by_the_clock = snapshot.find(
+            [seq for seq, each in snapshot.arrays.marked.items() if each.by_the_clock]
+        )
+        self._searchable = (self._shelved & rows["embedded"] & ~rows["hidden"]).nonzero()[0]
+        self._norms = np.maximum(rows["norm"][self._searchable], 1)
 
-    @staticmethod
-    def covers(snapshot: Snapshot, reach: Reach) -> bool:
-        return reach.every_live and set(reach.shelves) <= set(snapshot.shelves)
+    @property
+    def candidates(self) -> Candidates:
+        if self._candidates is None:
+            chosen = (self._chosen & self._live).nonzero()[0]
+            rows, marked = self._rows.take(chosen), self._snapshot.arrays.marked
+            seqs = marked.keys() & rows["seq"].tolist() if marked else ()
+            self._candidates = Candidates(
+                rows,
+                self._eligible[chosen],
+                self._snapshot.arrays.vectors.take(chosen, axis=0),
+                list(self._terms.values()),
+                self._holds.take(chosen, axis=1),
+                {seq: marked[seq].marks for seq in seqs if marked[seq].marks},
+            ).joined(self._fetched)
+        return self._candidates
 
     def admitted(self, limit: int) -> list[int]:
         rows = self._rows[self._eligible][::-1]
@@ -63,8 +74,8 @@ class SnapshotPool(Pool):
 
     def postings(self, hashes: Sequence[int]) -> Sequence[leads.Postings]:
         most = leads.MAX_POSTINGS * len(self._reach.shelves)
-        holders = (self._holding[term] for term in hashes)
-        return [self._snapshot.seqs[rows[self._shelved[rows]][:most]] for rows in holders]
+        holds = dict(zip(self._terms, self._holds & self._shelved, strict=True))
+        return [self._snapshot.seqs[holds[term]][:most] for term in hashes]
 
     def nearest(self, limit: int) -> Sequence[Leads] | None:
         queries = self._dense.query_vectors()
@@ -83,44 +94,28 @@ class SnapshotPool(Pool):
     def add(self, found: Leads, *, around: int = 0) -> None:
         if not found:
             return
-        given = self._snapshot.find(np.array(found, np.int64))
+        snapshot = self._snapshot
+        given = snapshot.find(found)
         turns = self._rows["part_of"][given]
-        kin = self._snapshot.find(turns[turns > 0])
-        places = self._snapshot.places[given]
-        places = (places[places > 0][:around, None] + _NEIGHBOURS).ravel()
-        near = np.searchsorted(self._places, places).clip(max=len(self._places) - 1)
-        near = self._by_place[near[self._places[near] == places]]
-        rows = np.unique(np.concatenate([given, kin, near]))
-        exact = self._take_rows(rows[self._wanted[rows]])
+        turns = turns[turns > 0]
+        kin = snapshot.find(turns)
+        places = snapshot.places[given]
+        places = places[places > 0][:around]
+        wanted = np.zeros(len(self._rows), bool)
+        wanted[given] = wanted[kin] = wanted[snapshot.around(places)] = True
         # In a whole scope, what is missing is deleted. Otherwise it may be demoted or closed.
-        complete = len(given) == len(found) and len(kin) == np.count_nonzero(turns) and not len(places)
-        if not exact or self._lacks_the_past or not (self._whole or (complete and not self._about_past)):
+        exact = self._whole or (len(given) == len(found) and len(kin) == len(turns) and not len(places))
+        if len(self._by_the_clock) and wanted[self._by_the_clock].any():
+            exact = wanted[self._by_the_clock] = False
+        if len(self._fetched):
+            wanted[snapshot.find(self._fetched.seqs)] = False
+        self._chosen |= wanted
+        self._candidates = None
+        if not exact or self._lacks_the_past:
             super().add(found, around=around)
-
-    def _take_rows(self, rows: NDArray[np.intp]) -> bool:
-        """False if some were left out."""
-        self._wanted[rows] = False
-        _, vectors, _, marked = self._snapshot.arrays
-        terms, held = list(self._terms.values()), defaultdict(list)
-        for term, place in zip(*(each.tolist() for each in np.nonzero(self._has[:, rows])), strict=True):
-            held[place].append(terms[term])
-        records, exact = self._rows[rows], True
-        columns = [records["seq"], self._eligible[rows], *(records[name] for name in FEATURES)]
-        sent, width = vectors[rows].tobytes(), vectors.shape[1]
-        embedded = records["embedded"].tolist()
-        for place, features in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-            mark = marked.get(features[0])
-            if mark and mark.by_the_clock:
-                exact = False
-            elif features[0] not in self._known:
-                candidate = Candidate._make(
-                    (*features, mark.marks if mark else (), frozenset(held.get(place, ())))
-                )
-                self._take(candidate, sent[place * width : (place + 1) * width] if embedded[place] else None)
-        self.candidates.sort()
-        return exact
+            self._candidates = None
 
 
 def _smallest(values: NDArray[np.float64], limit: int) -> NDArray[np.intp]:
-    some = np.argpartition(values, limit)[:limit] if limit < len(values) else np.arange(len(values))
-    return some[np.argsort(values[some], kind="stable")]
+    some = values.argpartition(limit)[:limit] if limit < len(values) else np.arange(len(values))
+    return some[values[some].argsort(kind="stable")]

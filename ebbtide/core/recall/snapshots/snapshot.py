@@ -3,16 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ebbtide.core.recall.rules.candidates import Flags, equally_wide
 from ebbtide.core.recall.surveying import Basis
 from ebbtide.domain.shelves import HOT
 
 _OVERHEAD_BYTES = 4_000
 _MARKED_BYTES = 600
+_NEIGHBOURS = np.arange(-2, 3)
 
 
 class Marked(NamedTuple):
@@ -36,24 +39,21 @@ class Arrays(NamedTuple):
 
     def replacing(self, seqs: Collection[int], new: "Arrays") -> "Arrays":
         """Without these seqs, and with what was read of them anew."""
-        kept = ~np.isin(self.rows["seq"], list(seqs))
+        kept = np.ones(len(self.rows), bool)
+        kept[_found(self.rows["seq"], np.fromiter(seqs, np.int64))] = False
         first = len(kept) if kept.all() else int(kept.argmin())
         if len(new.rows):
             first = min(first, int(np.searchsorted(self.rows["seq"], new.rows["seq"][0])))
         # Most changes are to the newest rows, so only the tail is put in order again.
         split = int(self.rows["term_count"][:first].sum())
         old, kept = self.rows[first:], kept[first:]
-        rows = np.concatenate([old[kept], new.rows])
+        rows = _joined(old.compress(kept), new.rows)
         order = np.argsort(rows["seq"])
         terms = np.concatenate([self.terms[split:][np.repeat(kept, old["term_count"])], new.terms])
         terms = terms[np.argsort(np.repeat(rows["seq"], rows["term_count"]), kind="stable")]
-        width = max(self.vectors.shape[1], new.vectors.shape[1])
-        before, after = (
-            each if each.shape[1] == width else np.zeros((len(each), width), np.int8)
-            for each in (self.vectors, new.vectors)
-        )
+        before, after = equally_wide(self.vectors, new.vectors)
         return Arrays(
-            np.concatenate([self.rows[:first], rows[order]]),
+            _joined(self.rows[:first], rows.take(order)),
             np.concatenate([before[:first], np.concatenate([before[first:][kept], after])[order]]),
             np.concatenate([self.terms[:split], terms]),
             {seq: each for seq, each in self.marked.items() if seq not in seqs} | dict(new.marked),
@@ -70,11 +70,13 @@ class Snapshot:
     arrays: Arrays
     fresh: dict[int, bytes] = field(default_factory=dict)
     """The vectors, by seq, that this process made for memories that no worker had embedded yet."""
+    speakers: set[int] = field(default_factory=set)
+    """The marks that `spoken` has found so far."""
 
     @cached_property
     def nbytes(self) -> int:
         rows, vectors, terms, marked = self.arrays
-        derived = 3 * self.seqs.nbytes
+        derived = 4 * self.seqs.nbytes
         return (
             _OVERHEAD_BYTES
             + rows.nbytes
@@ -98,19 +100,45 @@ class Snapshot:
         thread, turn = self.arrays.rows["thread"], self.arrays.rows["turn"]
         return np.where((thread > 0) & (turn > 0), (thread << 32) + turn, -1)
 
-    def holding(self, term: int) -> NDArray[np.intp]:
-        """The rows that have a term."""
-        return np.searchsorted(self._term_ends, np.flatnonzero(self.arrays.terms == term), "right")
+    @cached_property
+    def _by_place(self) -> NDArray[np.intp]:
+        return self.places.argsort(kind="stable")
+
+    def holds(self, terms: Sequence[int]) -> Flags:
+        """One row a term, and one column a memory."""
+        holds = np.zeros((len(terms), len(self.seqs)), bool)
+        if terms and len(self.arrays.terms):
+            matches = np.array(terms)[:, None] == self.arrays.terms
+            which, places = np.divmod(matches.ravel().nonzero()[0], matches.shape[1])
+            holds[which, self._term_ends.searchsorted(places, "right")] = True
+        return holds
 
     def spoken(self, marks: Sequence[int]) -> list[int]:
         """Those of these speakers' marks that a hot turn has."""
         rows = self.arrays.rows
-        turns = rows["is_turn"] & (rows["shelf"] == HOT)
-        return [mark for mark in marks if turns[self.holding(mark)].any()]
+        turns = rows["is_turn"] & rows["labelled"] & (rows["shelf"] == HOT)
+        found = list(compress(marks, (self.holds(marks) & turns).any(axis=1))) if turns.any() else []
+        self.speakers.update(found)
+        return found
 
-    def find(self, seqs: NDArray[np.int64]) -> NDArray[np.intp]:
+    def find(self, seqs: ArrayLike) -> NDArray[np.intp]:
         """The rows of those of these seqs that it has, in their order."""
-        if not len(self.seqs):
+        return _found(self.seqs, np.asarray(seqs, np.int64))
+
+    def around(self, places: NDArray[np.int64]) -> NDArray[np.intp]:
+        """The rows of the turns up to two before and after these."""
+        if not len(places):
             return np.zeros(0, np.intp)
-        rows = np.searchsorted(self.seqs, seqs).clip(max=len(self.seqs) - 1)
-        return np.compress(self.seqs[rows] == seqs, rows)
+        return self._by_place[_found(self.places[self._by_place], (places[:, None] + _NEIGHBOURS).ravel())]
+
+
+def _found(ordered: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.intp]:
+    if not len(ordered) or not len(wanted):
+        return np.zeros(0, np.intp)
+    places = ordered.searchsorted(wanted)
+    return places.compress(ordered.take(places, mode="clip") == wanted)
+
+
+def _joined(some: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+    """As bytes: numpy would copy records field by field."""
+    return np.frombuffer(b"".join([some.view(np.uint8).data, others.view(np.uint8).data]), some.dtype)
