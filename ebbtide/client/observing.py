@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ebbtide.client.session import Session
+from ebbtide.core import recall
 from ebbtide.core.memories import write
 from ebbtide.core.scopes import ScopeRef
 from ebbtide.domain.messages import turns
@@ -24,6 +25,7 @@ class Observing:
         drafts = turns(messages, session)
         if not drafts:
             return []
+        recall.expect(self._session.unprepared(), self._ref, [draft.text for draft in drafts])
         with self._session.changing(self._ref, create=True) as tx:
             try:
                 results = write.write(tx, drafts)

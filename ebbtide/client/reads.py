@@ -42,7 +42,8 @@ class Reads:
         """The memories that best answer the query. `depth` is the deepest tier to search."""
         where = self._filter(where)
         options = {name: value for name, value in locals().items() if name not in ("self", "query")}
-        hits = recall.recall(self._session.runtime(), self._ref, query, include=self._include, **options)
+        rt, prepare = self._session.unprepared(), self._session.runtime
+        hits = recall.recall(rt, self._ref, query, include=self._include, prepare=prepare, **options)
         self._session.note_recalls(hit.id for hit in hits)
         return hits
 

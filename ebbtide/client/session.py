@@ -43,10 +43,15 @@ class Session:
         self._recalls_lock = threading.Lock()
         self._tally_timer: threading.Timer | None = None
 
-    def runtime(self) -> Runtime:
-        """The stores, once the schema is known and the erasure ledger has been applied."""
+    def unprepared(self) -> Runtime:
+        """For work that reads no store before `runtime` is called."""
         if self._closed:
             raise closed()
+        return self._rt
+
+    def runtime(self) -> Runtime:
+        """The stores, once the schema is known and the erasure ledger has been applied."""
+        self.unprepared()
         if not self._schema_checked:
             self._rt.db.require_schema()
             self._schema_checked = True

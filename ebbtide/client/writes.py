@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from ebbtide.client.session import Session
+from ebbtide.core import recall
 from ebbtide.core.memories import edit, read, write
 from ebbtide.core.scopes import ScopeRef, View
 from ebbtide.domain.checks import (
@@ -132,6 +133,8 @@ class Writes:
             return _current(tx, edit.request(tx, as_id(id), action, **arguments))
 
     def _write(self, drafts: list[Draft]) -> list[Memory]:
+        recall.expect(self._session.unprepared(), self._ref, [draft.text for draft in drafts])
+
         def store(tx: View) -> list[Memory]:
             results = write.write(tx, drafts)
             for result in results:

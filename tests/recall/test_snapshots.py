@@ -169,6 +169,23 @@ def test_a_scope_with_too_many_hot_memories_is_searched_through_the_indexes(shar
     assert loading.last_seen(pair.quick._session._rt, pair.writer._ref) is None
 
 
+def test_a_message_that_is_observed_and_then_asked_about_is_embedded_once(install, monkeypatch):
+    installation = install()
+    memory, rt = installation.scope(), installation.client._session._rt
+    memory.remember("My tortoise is twelve")
+    memory.recall("pets")
+    embedder, texts = rt.embedder(rt.last_space), []
+    embed = embedder.embed
+    monkeypatch.setattr(embedder, "embed", lambda some: texts.extend(some) or embed(some))
+
+    memory.observe([{"role": "user", "content": "how old is that reptile"}])
+    hits = memory.recall("how old is that reptile")
+
+    assert texts == ["how old is that reptile"]
+    plain = installation.new_client(recall_cache_mb=0).scope(memory._ref).recall("how old is that reptile")
+    assert [(hit.id, hit.parts) for hit in hits] == [(hit.id, hit.parts) for hit in plain]
+
+
 def test_the_cache_keeps_to_its_bytes_and_empties_itself():
     cache = ExpiringCache(100, lifetime_s=60)
     for key in "abc":

@@ -16,7 +16,7 @@ WITH turn AS (
         SELECT scope_id, seq, thread, turn FROM visible
         WHERE scope_id = new.scope_id AND thread = new.thread AND turn BETWEEN new.turn - 1 AND new.turn
         OFFSET 0) m
-    WHERE new.id = ANY(%(ids)s) AND new.thread > 0)
+    WHERE new.id = ANY((SELECT %(ids)s::uuid[])::uuid[]) AND new.thread > 0)
 SELECT t.scope_id, t.seq, t.turn, c.text,
     (SELECT vector FROM embedding WHERE scope_id = t.scope_id AND seq = t.seq AND space_id = %(space)s),
     (SELECT (SELECT asks FROM keyword WHERE scope_id = m.scope_id AND seq = m.seq) FROM visible m

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ebbtide.core import failures
+from ebbtide.core.recall.early import EarlyVectors
 from ebbtide.core.recall.rules import candidates
 from ebbtide.core.runtime import Runtime, Space
 from ebbtide.errors import NotFound
@@ -20,7 +21,10 @@ _UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "
 class Queries:
     """A question's texts, embedded once however many scopes are searched."""
 
-    def __init__(self, rt: Runtime, space: Space, texts: Sequence[str]) -> None:
+    def __init__(
+        self, rt: Runtime, space: Space, texts: Sequence[str], early: EarlyVectors | None = None
+    ) -> None:
+        self.early = early or EarlyVectors()
         self.space = space
         self.texts = texts
         self.vectors: NDArray[np.int8] | None = None
@@ -35,7 +39,8 @@ class Queries:
                 embedder = self._rt.embedder(self.space)
                 try:
                     self.chance = _chance(embedder, self.space.query_prefix, self.space.passage_prefix)
-                    self.vectors = embedder.embed([self.space.query_prefix + text for text in self.texts])
+                    prefixed = [self.space.query_prefix + text for text in self.texts]
+                    self.vectors = self.early.embed(self._rt, self.space, prefixed)
                     self._rt.last_space = self.space
                 except failures.OF_A_STORE as error:
                     self.failure = error.code
@@ -64,7 +69,7 @@ class Dense:
         """Embed memories, by seq, that the worker has not come to yet."""
         try:
             passages = [self.space.passage_prefix + text for text in texts.values()]
-            vectors = self._rt.embedder(self.space).embed(passages)
+            vectors = self._queries.early.embed(self._rt, self.space, passages)
             self.fresh.update(zip(texts, (vector.tobytes() for vector in vectors), strict=True))
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)

@@ -1,7 +1,7 @@
 """One search of several scopes: one question, candidates from each, and one order."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -10,6 +10,7 @@ from uuid import UUID
 from ebbtide.core.index import keywords
 from ebbtide.core.recall import leads, snapshots, surveying
 from ebbtide.core.recall.dense import Queries
+from ebbtide.core.recall.early import EarlyVectors
 from ebbtide.core.recall.request import EVERYTHING, Request, reaches
 from ebbtide.core.recall.rules import question, slots
 from ebbtide.core.recall.scope_search import Corpus, ScopeSearch, Surveyed
@@ -21,12 +22,22 @@ from ebbtide.domain.hits import Hits
 T = TypeVar("T")
 
 
-def run(rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, everything: bool) -> Hits:
+def run(
+    rt: Runtime,
+    refs: Sequence[ScopeRef],
+    request: Request,
+    *,
+    everything: bool,
+    prepare: Callable[[], object],
+) -> Hits:
     """Each scope gives its own candidates. All are scored for one question, by the rarity of its words in all."""
     depths = [EVERYTHING.matching(request.where)] if everything else reaches(request)
-    with ExitStack() as loan:
+    with closing(_Embeddings(rt, refs[0])) as embeddings, ExitStack() as loan:
+        if not everything:
+            embeddings.guess(refs, request.query)
+        prepare()
         searches = deeper = _begin(
-            rt, loan, refs, request, plain=everything, use_snapshots=depths[0].every_live
+            rt, loan, embeddings, refs, request, plain=everything, use_snapshots=depths[0].every_live
         )
         if not searches:
             return Hits()
@@ -52,6 +63,7 @@ def run(rt: Runtime, refs: Sequence[ScopeRef], request: Request, *, everything: 
 def _begin(
     rt: Runtime,
     loan: ExitStack,
+    embeddings: "_Embeddings",
     refs: Sequence[ScopeRef],
     request: Request,
     *,
@@ -59,15 +71,6 @@ def _begin(
     use_snapshots: bool,
 ) -> list[ScopeSearch]:
     """Their views share one connection, until `loan` is closed."""
-    embeddings = _Embeddings(rt)
-    # A model in this process starts at once, on a guess: the space and the speakers that were there last time.
-    if (space := rt.last_space) and space.url is None:
-        guessed: list[str] = []
-        for seen in filter(None, (snapshots.last_seen(rt, ref) for ref in refs)):
-            if seen.speakers and not plain:
-                names = question.possible_speakers(request.query)
-                guessed += _speakers(seen.basis.scope_id, names, seen.speakers.intersection)
-        embeddings.start(space, question.texts(request.query, guessed))
     sql = loan.enter_context(rt.db.connect())
     names = [] if plain else question.possible_speakers(request.query)
     surveyed: list[Surveyed] = []
@@ -94,15 +97,32 @@ def _begin(
 
 
 class _Embeddings:
-    def __init__(self, rt: Runtime) -> None:
+    """Of one search's query, on another thread."""
+
+    def __init__(self, rt: Runtime, home: ScopeRef) -> None:
         self._rt = rt
         self._started: dict[tuple[Space, tuple[str, ...]], Queries] = {}
+        seen = snapshots.last_seen(rt, home)
+        self._early = seen.early if seen else EarlyVectors()
+
+    def guess(self, refs: Sequence[ScopeRef], query: str) -> None:
+        """A model in this process starts before Postgres is asked, with the space and speakers of last time."""
+        if (space := self._rt.last_space) and space.url is None:
+            speakers: list[str] = []
+            for seen in filter(None, (snapshots.last_seen(self._rt, ref) for ref in refs)):
+                if seen.speakers:
+                    names = question.possible_speakers(query)
+                    speakers += _speakers(seen.basis.scope_id, names, seen.speakers.intersection)
+            self.start(space, question.texts(query, speakers))
 
     def start(self, space: Space, texts: tuple[str, ...]) -> Queries:
         if (space, texts) not in self._started:
-            self._started[space, texts] = Queries(self._rt, space, texts)
+            self._started[space, texts] = Queries(self._rt, space, texts, self._early)
             self._rt.beside(self._started[space, texts].embed)
         return self._started[space, texts]
+
+    def close(self) -> None:
+        self._early.clear()
 
 
 def _speakers(

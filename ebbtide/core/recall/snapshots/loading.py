@@ -74,4 +74,6 @@ def _updated(view: View, survey: Survey, old: Snapshot) -> Snapshot | None:
         return None
     fresh = {seq: vector for seq, vector in old.fresh.copy().items() if seq not in changed}
     arrays = old.arrays.replacing(seqs, new)
-    return Snapshot(old.basis, survey.last_seq, survey.changes, old.shelves, arrays, fresh, old.speakers)
+    return Snapshot(
+        old.basis, survey.last_seq, survey.changes, old.shelves, arrays, fresh, old.speakers, old.early
+    )

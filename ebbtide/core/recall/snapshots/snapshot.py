@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ebbtide.core.recall.early import EarlyVectors
 from ebbtide.core.recall.rules.candidates import Flags, equally_wide
 from ebbtide.core.recall.surveying import Basis
 from ebbtide.domain.shelves import HOT
@@ -72,6 +73,7 @@ class Snapshot:
     """The vectors, by seq, that this process made for memories that no worker had embedded yet."""
     speakers: set[int] = field(default_factory=set)
     """The marks that `spoken` has found so far."""
+    early: EarlyVectors = field(default_factory=EarlyVectors)
 
     @cached_property
     def nbytes(self) -> int:
