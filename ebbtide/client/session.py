@@ -30,7 +30,7 @@ _OUTAGE_PATIENCE_S = 10.0
 
 class Session:
     def __init__(self, rt: Runtime, dispatcher: Dispatcher) -> None:
-        self.settings = rt.settings
+        self.settings, self.clock = rt.settings, rt.clock
         self._rt = rt
         self.dispatcher = dispatcher
         self._schema_checked = False

@@ -5,7 +5,7 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -163,7 +163,8 @@ class EbbtideStore(BaseStore):
         minutes = memory.metadata["ttl_minutes"]
         if refresh_ttl and minutes and memory.expires_at:
             lifetime = timedelta(minutes=minutes)
-            if memory.expires_at - datetime.now(UTC) < lifetime * (1 - _REFRESH_AFTER):
+            session, _ = opened(self.scope(namespace))
+            if memory.expires_at - session.clock() < lifetime * (1 - _REFRESH_AFTER):
                 with suppress(NotFound):
                     self.scope(namespace).update(memory, ttl=lifetime)
         times = {"created_at": _created_at(memory), "updated_at": memory.created_at}

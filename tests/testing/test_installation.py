@@ -9,6 +9,7 @@ import pytest
 import ebbtide
 from ebbtide.client.sync import runtime_of
 from ebbtide.core.ops import audit
+from ebbtide.integrations.langgraph import EbbtideStore
 from ebbtide.testing import Installation, make_hit
 from ebbtide.testing.inline.dispatcher import InlineDispatcher
 from tests.testing.sinks import Notebook
@@ -146,3 +147,13 @@ def test_settings_are_taken_unless_they_name_a_store(tmp_path):
 def test_a_builder_refuses_a_field_that_a_hit_does_not_have():
     with pytest.raises(TypeError, match="relevance"):
         make_hit("Mira keeps bees", relevance=1)
+
+
+def test_a_read_of_the_langgraph_store_renews_a_ttl_by_the_moved_clock(ebbtide_client, ebbtide_clock):
+    store = EbbtideStore(ebbtide_client)
+    store.put(("mira",), "locker", {"number": 12}, ttl=60)
+    found = []
+    for minutes in (45, 45, 61):
+        ebbtide_clock.advance(minutes=minutes)
+        found.append(store.get(("mira",), "locker") is not None)
+    assert found == [True, True, False]
