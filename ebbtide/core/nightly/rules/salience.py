@@ -1,4 +1,4 @@
-"""Which memories deserve a place in a full tier, whatever the query. docs/night.md gives the formula."""
+"""Which memories deserve a place in a full tier, whatever the query."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
