@@ -83,7 +83,9 @@ class Ranker:
         self._frequencies = frequencies
         self._total = total
         self._now = now
-        self._rows = candidates.rows
+        self._rows: dict[str, Column] = {
+            name: candidates.rows[name] for name in candidates.rows.dtype.names or ()
+        }
         self._zeros = np.zeros(len(candidates))
         self._holders = dict(zip(candidates.terms, candidates.holds.astype(np.float64), strict=True))
         self._in_session = (self._rows["thread"] > 0) & (self._rows["turn"] > 0)

@@ -75,13 +75,13 @@ def arrange(
         moved["moved"] = strength - earned
     rows = np.lexsort((-candidates.rows["seq"], -strength))
     rows = rows[eligible[rows]]
-    best = rows.tolist()
+    order = rows.tolist()
     if not plain:
         slots: dict[bytes, int] = {}
-        for group, row in zip(candidates.rows["group"][rows].tolist(), best, strict=True):
+        for group, row in zip(candidates.rows["group"][rows].tolist(), order, strict=True):
             slots.setdefault(group, row)
-        best = list(slots.values())
-    return Order(best, strength, whole.parts, owners, moved, answered)
+        order = list(slots.values())
+    return Order(order, strength, whole.parts, owners, moved, answered)
 
 
 def _fold_passages(candidates: Candidates, strength: Column) -> np.ndarray:

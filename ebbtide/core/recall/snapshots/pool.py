@@ -95,7 +95,7 @@ class SnapshotPool(Pool):
         if not found:
             return
         snapshot = self._snapshot
-        given = snapshot.find(found)
+        given = snapshot.find(np.array(found, np.int64))
         turns = self._rows["part_of"][given]
         turns = turns[turns > 0]
         kin = snapshot.find(turns)
