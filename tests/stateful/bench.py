@@ -43,6 +43,7 @@ class Bench(Installation):
         """One connection for everything, since checking one out and planning its statements would double the cost."""
         sql = self._borrowed.enter_context(self._rt.db.connect())
         sql.connection.prepared_max = None
+        sql.connection._prepared.clear = lambda: False  # psycopg would forget every plan at each rollback.
         sql.connection.execute(
             "SET synchronous_commit = off; SET plan_cache_mode = force_generic_plan", prepare=False
         )
