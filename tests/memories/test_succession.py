@@ -113,6 +113,17 @@ def test_approving_a_constraint_does_not_end_it_where_the_old_one_was_said_again
     assert [(each.memory_id, each.other_id) for each in memory.proposals()] == [(new.id, again.id)]
 
 
+def test_a_contest_names_the_active_copy_of_a_statement_and_not_a_suppressed_one(memory):
+    first = memory.remember("Lives in Oslo", key="home", confidence=0.9)
+    memory.feedback(first, "misled")
+    again = memory.remember("Lives in Oslo", key="home", confidence=0.9)
+
+    memory.remember("Lives in Bergen", key="home", confidence=0.3)
+
+    assert (memory.get(first).status, memory.get(again).status) == ("suppressed", "active")
+    assert memory.get(again).contested
+
+
 def test_a_constraints_successor_in_the_same_batch_is_one_too(memory):
     rules = [{"text": "Up to 50", "kind": "constraint"}, {"text": "Up to 80"}]
 

@@ -14,7 +14,7 @@ from ebbtide.domain.strategies import EXTRACTION, MODEL_INFERRED
 # Held and soft-deleted versions keep their place in a chain, so that undo and restore find it intact.
 _VERSIONS = f"""
 SELECT m.id, m.seq, m.kind, m.valid_from, m.valid_to, m.superseded_by, m.group_id, m.confidence, m.endorsed,
-       m.strategy, m.series, c.digest, {LIVE} AS live,
+       m.strategy, m.series, c.digest, {LIVE} AS live, m.status = 'suppressed' AS suppressed,
        NOT EXISTS (SELECT FROM visible WHERE id = m.id) AS held
 FROM memory m JOIN content c ON c.scope_id = %(scope)s AND c.seq = m.seq
 WHERE m.scope_id = %(scope)s AND """
@@ -61,6 +61,7 @@ class _Version(NamedTuple):
     series: int | None
     digest: bytes
     live: bool
+    suppressed: bool
     held: bool
 
 
@@ -284,7 +285,9 @@ def _succeed(
         if _covers(old, new):
             runs.setdefault(old.group_id or old.id, []).append(old)
     for group, run in runs.items():
-        strongest = max(run, key=lambda each: (each.live, not each.held, each.confidence))
+        strongest = max(
+            run, key=lambda each: (each.live, not each.held, not each.suppressed, each.confidence)
+        )
         if objection := _objection(tx, strongest, new, reason):
             contest(tx, strongest.id, new.id, objection, detail)
             continue
