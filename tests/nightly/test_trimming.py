@@ -63,6 +63,7 @@ def test_quiet_months_leave_only_the_rows_of_what_is_alive(install, clock):
     left = {name: count for name in trimmed if (count := len(site.rows(f"SELECT FROM {name}")))}
     assert site.rows("SELECT FROM usage WHERE memory_id <> %(id)s", id=UUID(alive.id)) == []
     left.pop("usage", None)
+    assert left.pop("event") == 2  # Of the live memory: held, and released.
     assert left == dict.fromkeys(
         ("memory", "content", "keyword", "embedding", "scope_name", "nightly_run"), 1
     )

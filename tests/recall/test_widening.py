@@ -86,7 +86,7 @@ def test_without_the_embedder_a_topic_grows_from_its_words(memory, monkeypatch):
     memory.observe([{"role": "user", "content": text} for text in FILLER], session="chores")
     said = memory.observe([{"role": role, "content": text} for role, text in TOPIC], session="news")
     memory.settle()
-    monkeypatch.setattr(dense._Queries, "embed", lambda queries: setattr(queries, "failure", "away"))
+    monkeypatch.setattr(dense.Queries, "embed", lambda queries: setattr(queries, "failure", "away"))
 
     hits = memory.find("my divorce lawyer's fees", widen=True)
 

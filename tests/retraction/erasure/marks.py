@@ -3,7 +3,7 @@
 import mmap
 import random
 import string
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from uuid import uuid4
 
 from ebbtide.core.memories import write
@@ -32,7 +32,7 @@ def new_marks():
 def write_everything(client, marks):
     """Put a mark in each place where a caller can put content. Gives the scope and its underived memories."""
     memory = client.scope(marks["scope"])
-    long_ago = datetime.now(UTC) - timedelta(days=60)
+    long_ago = datetime.now(timezone(timedelta(hours=2))) - timedelta(days=60)
     turns = memory.remember_many(
         {
             "text": f"{marks['speaker'].capitalize()}: I moved to {marks['text']} in {1990 + number}.",
