@@ -106,6 +106,7 @@ def test_an_eviction_that_fails_after_the_undo_is_no_failure_of_the_undo(rig, sc
 @pytest.mark.parametrize("end", ["cancel", "terminate"])
 def test_ending_the_workflow_releases_nothing_and_the_saga_resumes(rig, scene, end):
     first = scene.memory.retract(scene.said, undo_window=HOUR)
+    eventually(lambda: first.state == "waiting")
     # A cancel that arrives during an activity is swallowed, so wait for the window's timer.
     eventually(lambda: "TIMER_STARTED" in rig.workflow(first, lambda run: run.fetch_history()).to_json())
     rig.workflow(first, lambda run: getattr(run, end)())
