@@ -34,10 +34,7 @@ memories AS (
         CASE WHEN is_turn THEN row_number() OVER (PARTITION BY thread, is_turn ORDER BY seq) + coalesce((
             SELECT turn FROM memory WHERE scope_id = %(scope)s AND thread = new.thread AND turn IS NOT NULL
             ORDER BY turn DESC LIMIT 1), 0) END,
-        CASE WHEN key IS NOT NULL THEN coalesce((
-            SELECT series FROM memory WHERE scope_id = %(scope)s AND seq = (
-                SELECT seq FROM content WHERE scope_id = %(scope)s AND key = new.key LIMIT 1)), seq) END,
-        strategy, roots, mac
+        {series}, strategy, roots, mac
     FROM new RETURNING *),
 contents AS (
     INSERT INTO content (scope_id, seq, text, digest, key, at, session, environment, meta,
@@ -48,6 +45,10 @@ words AS (
     INSERT INTO keyword (scope_id, seq, shelf, terms, length, information, speaker, asks)
     SELECT %(scope)s, seq, 0, terms, length, information, speaker, asks FROM new WHERE kind <> 'cache'),
 queued AS (INSERT INTO outbox (scope_id, memory_id, task) SELECT %(scope)s, id, task FROM new WHERE kind <> 'cache')"""
+# Left out where no row has a key: with a lookup in `content`, Postgres plans the statement anew for every write.
+_SERIES = """CASE WHEN key IS NOT NULL THEN coalesce((
+    SELECT series FROM memory WHERE scope_id = %(scope)s AND seq = (
+        SELECT seq FROM content WHERE scope_id = %(scope)s AND key = new.key LIMIT 1)), seq) END"""
 _INSERT = f"""{_ROWS},
 named AS (
     SELECT new.id, s.*, EXISTS (SELECT FROM memory WHERE id = s.source AND scope_id <> %(scope)s OFFSET 0) AS far
@@ -55,7 +56,8 @@ named AS (
 edges AS (INSERT INTO edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE NOT far)
 INSERT INTO far_edge (memory_id, source_id, position) SELECT id, source, place FROM named WHERE far
 """
-_INSERT_UNRELATED = f"{_ROWS} SELECT {read.OWN_COLUMNS} FROM memories m JOIN contents c USING (seq)"
+_INSERT_UNRELATED = f"""{_ROWS.format(series="NULL")}
+SELECT {read.OWN_COLUMNS} FROM memories m JOIN contents c USING (seq)"""
 
 
 def make(
@@ -106,7 +108,8 @@ def make(
 
 def insert(tx: View, rows: Sequence[Row]) -> None:
     if rows:
-        tx.execute(_INSERT, rows=_as_json(rows))
+        series = _SERIES if any(row["key"] is not None for row in rows) else "NULL"
+        tx.execute(_INSERT.format(series=series), rows=_as_json(rows))
 
 
 def insert_unrelated(tx: View, rows: Sequence[Row]) -> dict[UUID, Memory]:

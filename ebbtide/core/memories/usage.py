@@ -27,7 +27,8 @@ def want(sql: Sql, ids: Sequence[UUID]) -> None:
     """Have the night consider the demoted among these for promotion."""
     sql.execute(
         """INSERT INTO wanted (scope_id, memory_id)
-           SELECT scope_id, id FROM memory WHERE id = ANY(%(ids)s) AND tier <> 'hot' ORDER BY id
+           SELECT scope_id, id FROM memory WHERE id = ANY((SELECT %(ids)s::uuid[])::uuid[]) AND tier <> 'hot'
+           ORDER BY id
            ON CONFLICT DO NOTHING""",
         ids=list(ids),
     )
