@@ -206,3 +206,18 @@ def test_a_version_that_is_true_again_contests_the_constraint_again(memory):
     memory.retract(wrong, reason="incorrect").wait(WAIT_S)
 
     assert [(each.memory_id, each.other_id) for each in memory.proposals()] == [(rule.id, rival.id)]
+
+
+@pytest.mark.parametrize("expiring", ["Never over 50", "Spends 80"])
+def test_a_contest_outlives_the_copy_that_it_named(shared, memory, expiring):
+    lasting = []
+    for text, kind in (("Never over 50", "constraint"), ("Spends 80", "semantic")):
+        if text == expiring:
+            memory.remember(text, key="limit", kind=kind, ttl=HOUR, confidence=0.95)
+        lasting.append(memory.remember(text, key="limit", kind=kind).id)
+
+    later = ahead(shared, memory, days=1)
+    later.maintain()
+
+    assert [[each.memory_id, each.other_id] for each in later.proposals()] == [lasting]
+    assert [later.get(each).contested for each in lasting] == [True, True]

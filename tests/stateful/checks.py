@@ -94,7 +94,7 @@ class Checks(Base):
                 by_key[memory.key].append(node)
         for key, nodes in by_key.items():
             excused = {each.text for each in nodes if each.tolerated or self.listed[each].contested}
-            # A proposal names one copy of a statement, and is withdrawn if that copy expires.
+            # A proposal names one copy of a statement, and passes to another only when the night finds it expired.
             excused |= {each.text for each in self.model.under(key) if self.model.expired(each)}
             newest = max(reversed(nodes), key=lambda each: self.listed[each].valid_from)
             rivals = [each for each in nodes if each.text not in {newest.text, *excused}]

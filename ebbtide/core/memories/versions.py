@@ -160,6 +160,24 @@ def contest(
         )
 
 
+def pass_on_contests(tx: View, deleted: Sequence[UUID]) -> None:
+    """A contest names one copy of each statement. Where that has expired alone, another takes its place."""
+    for older, newer, reason, detail in tx.rows(
+        """SELECT memory_id, other_id, reason, detail FROM proposal
+           WHERE (memory_id = ANY(%(ids)s) OR other_id = ANY(%(ids)s)) AND action = 'supersede' AND state = 'open'""",
+        ids=list(deleted),
+    ):
+        old, new = (_standing_copy(tx, each) for each in (older, newer))
+        if old and new and _order(old) < _order(new):
+            contest(tx, old.id, new.id, reason, detail)
+
+
+def _standing_copy(tx: View, memory_id: UUID) -> _Version | None:
+    """The memory itself if it is live, or else the strongest of its duplicates that is."""
+    live = [each for each in _load(tx, states.with_duplicates(tx, [memory_id])) if each.live]
+    return max(live, key=lambda each: (each.id == memory_id, _strength(each)), default=None)
+
+
 def renew_contests(tx: View, restored: Sequence[UUID]) -> None:
     """Propose again what was withdrawn when these were soft-deleted, if both sides still stand."""
     for row in tx.rows(
@@ -258,6 +276,11 @@ def _order(version: _Version) -> tuple[datetime, int]:
     return version.valid_from, version.seq
 
 
+def _strength(version: _Version) -> tuple[bool, bool, bool, float]:
+    """Which of a statement's copies speaks for it."""
+    return version.live, not version.held, not version.suppressed, version.confidence
+
+
 def _covers(old: _Version, new: _Version) -> bool:
     return _order(old) < _order(new) and (old.valid_to is None or old.valid_to > new.valid_from)
 
@@ -285,9 +308,7 @@ def _succeed(
         if _covers(old, new):
             runs.setdefault(old.group_id or old.id, []).append(old)
     for group, run in runs.items():
-        strongest = max(
-            run, key=lambda each: (each.live, not each.held, not each.suppressed, each.confidence)
-        )
+        strongest = max(run, key=_strength)
         if objection := _objection(tx, strongest, new, reason):
             contest(tx, strongest.id, new.id, objection, detail)
             continue
