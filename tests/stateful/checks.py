@@ -39,7 +39,13 @@ class Checks(Base):
 
     def written_again(self, owed, promise):
         """`owed` gives each conclusion's sources that were current. If one still is, something follows from it."""
-        rewritten = {each.follows for each in self.model.nodes.values()}
+        nodes = self.model.nodes
+        rewritten = {each.follows for each in nodes.values()}
+        # Two copies of one conclusion end together, at the one that is written for either.
+        for node in owed.keys() & self.listed.keys():
+            successor = nodes.get(self.listed[node].superseded_by)
+            if successor and successor.follows and successor.follows.text == node.text:
+                rewritten.add(node)
         lost = [node for node in owed.keys() - rewritten if any(map(self.current, owed[node]))]
         self.check(not lost, promise, *lost)
 
