@@ -221,3 +221,23 @@ def test_a_contest_outlives_the_copy_that_it_named(shared, memory, expiring):
 
     assert [[each.memory_id, each.other_id] for each in later.proposals()] == [lasting]
     assert [later.get(each).contested for each in lasting] == [True, True]
+
+
+def test_a_contest_passes_to_the_copy_that_a_retraction_leaves(memory):
+    chat, form = (memory.remember(text, kind="episodic") for text in ("I moved to Oslo", "Address: Oslo"))
+    first = memory.remember("Lives in Oslo", key="home", confidence=0.95, sources=[chat])
+    second = memory.remember("Lives in Oslo", key="home", confidence=0.9, sources=[form])
+    rival = memory.remember("Lives in Bergen", key="home", confidence=0.3)
+
+    def contests():
+        return [(each.memory_id, each.other_id) for each in memory.proposals()]
+
+    assert contests() == [(first.id, rival.id)]
+    earlier = memory.retract(chat, undo_window=HOUR)
+    assert contests() == [(second.id, rival.id)]
+    later = memory.retract(form, undo_window=HOUR)
+    assert contests() == []
+    earlier.undo()
+    assert contests() == [(first.id, rival.id)]
+    later.undo()
+    assert contests() == [(first.id, rival.id)]

@@ -101,7 +101,7 @@ def soft_delete(tx: View, ids: list[UUID], reason: str) -> list[UUID]:
     """Hide memories until the recovery window ends, and what retells them. All else derived from them stays."""
     live = tx.column("SELECT id FROM memory WHERE id = ANY(%(ids)s) AND deleted_at IS NULL", ids=ids)
     deleted = states.change(tx, live, "deleted", reason, deleted_at=tx.now)
-    versions.pass_on_contests(tx, deleted)
+    versions.pass_on_contests(tx)
     proposals.withdraw(tx, deleted)
     retellings.follow(tx, deleted, reason)
     return deleted

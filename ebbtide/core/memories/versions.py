@@ -43,6 +43,13 @@ WITH RECURSIVE found AS (
 SELECT id FROM found
 """
 
+_CONTESTS_OF_HIDDEN_COPIES = f"""
+SELECT id, memory_id, other_id, reason, detail FROM proposal p
+WHERE scope_id = %(scope)s AND state = 'open' AND action = 'supersede' AND EXISTS (
+    SELECT FROM memory side WHERE id = ANY(ARRAY[p.memory_id, p.other_id]) AND group_id IS NOT NULL
+      AND NOT EXISTS (SELECT FROM visible m WHERE id = side.id AND {LIVE} OFFSET 0) OFFSET 0)
+"""
+
 # These close a version whatever it is: someone with the right to has asked for just that.
 _UNQUESTIONED = ("approved", "reworded")
 
@@ -160,22 +167,22 @@ def contest(
         )
 
 
-def pass_on_contests(tx: View, deleted: Sequence[UUID]) -> None:
-    """A contest names one copy of each statement. Where that has expired alone, another takes its place."""
-    for older, newer, reason, detail in tx.rows(
-        """SELECT memory_id, other_id, reason, detail FROM proposal
-           WHERE (memory_id = ANY(%(ids)s) OR other_id = ANY(%(ids)s)) AND action = 'supersede' AND state = 'open'""",
-        ids=list(deleted),
-    ):
+def pass_on_contests(tx: View) -> None:
+    """A contest names one copy of each statement. Where that alone is held or expired, another takes its place."""
+    for proposal_id, older, newer, reason, detail in tx.rows(_CONTESTS_OF_HIDDEN_COPIES):
         old, new = (_standing_copy(tx, each) for each in (older, newer))
-        if old and new and _order(old) < _order(new):
+        if old and new and (old.id, new.id) != (older, newer) and _order(old) < _order(new):
+            tx.execute(
+                "UPDATE proposal SET state = 'withdrawn', decided_at = %(now)s WHERE id = %(id)s",
+                id=proposal_id,
+            )
             contest(tx, old.id, new.id, reason, detail)
 
 
 def _standing_copy(tx: View, memory_id: UUID) -> _Version | None:
-    """The memory itself if it is live, or else the strongest of its duplicates that is."""
+    """The memory itself, unless a duplicate can be read and it cannot."""
     live = [each for each in _load(tx, states.with_duplicates(tx, [memory_id])) if each.live]
-    return max(live, key=lambda each: (each.id == memory_id, _strength(each)), default=None)
+    return max(live, key=lambda each: (not each.held, each.id == memory_id, _strength(each)), default=None)
 
 
 def renew_contests(tx: View, restored: Sequence[UUID]) -> None:

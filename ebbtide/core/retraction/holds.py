@@ -173,6 +173,8 @@ def undo(tx: View, retraction_id: UUID) -> None:
     tx.execute("UPDATE scope SET due_at = 'epoch' WHERE id = ANY(%(ids)s)", ids=reached)
     tx.changed.update(reached)
     close_proposals(tx, retraction_id, reached, "withdrawn")
+    for scope_id in reached:
+        versions.pass_on_contests(tx.at(scope_id))
 
 
 def approve(tx: View, retraction_id: UUID) -> None:
@@ -251,3 +253,5 @@ def _open(tx: View, plan: Plan, request: Request, cutoff: int | None, beyond: li
     for scope_id, constraint in tx.rows(_CONSTRAINTS, id=request.id) if plan.needs_approval else ():
         detail = {"retraction": request.id}
         proposals.propose(tx.at(scope_id), "retract", constraint, "constraint-needs-approval", detail=detail)
+    for scope_id in {tx.id, *(row.scope_id for row in beyond)}:
+        versions.pass_on_contests(tx.at(scope_id))
