@@ -87,7 +87,8 @@ class Ranker:
             name: candidates.rows[name] for name in candidates.rows.dtype.names or ()
         }
         self._zeros = np.zeros(len(candidates))
-        self._holders = dict(zip(candidates.terms, candidates.holds.astype(np.float64), strict=True))
+        holds = candidates.holds.astype(np.float64)
+        self._holders: dict[str, Column] = dict(zip(candidates.terms, holds, strict=True))
         self._in_session = (self._rows["thread"] > 0) & (self._rows["turn"] > 0)
 
     def rank(self, clause: Clause, similarity: Column, *, plain: bool = False) -> Ranking:
