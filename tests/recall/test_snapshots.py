@@ -122,6 +122,17 @@ def test_both_ways_agree_after_each_kind_of_change(shared, monkeypatch, reads, w
     assert reads.count(None) > 1
 
 
+@pytest.mark.parametrize("nearer", [0, 28], ids=["among the leads", "across their limit"])
+def test_both_ways_take_the_same_of_equally_near_turns(shared, nearer):
+    pair = Pair(shared)
+    for session in map(str, range(25)):
+        pair.talk(1, session)
+        pair.writer.remember("A zebra was crossing the old square", kind="episodic", session=session)
+        pair.talk(1, session)
+    pair.writer.remember_many({"text": f"zebra crossing {n}", "kind": "episodic"} for n in range(nearer))
+    pair.compare()
+
+
 def test_a_recall_reads_just_what_changed_and_an_erased_vector_leaves_the_process(shared, reads):
     pair = Pair(shared)
     first, *_ = pair.talk(5, "a")

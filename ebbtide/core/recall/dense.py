@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from uuid import UUID
 
 import numpy as np
@@ -15,6 +15,7 @@ from ebbtide.core.runtime import Runtime, Space
 from ebbtide.errors import NotFound
 from ebbtide.stores.embedder import Embedder
 
+_PAST_THE_LIMIT = (4, 100, 1_000)
 _UNRELATED = ("The tide is out.", "Who ordered soup?", "My invoice was late.", "She plays the oboe.")
 
 
@@ -93,16 +94,28 @@ class Dense:
         if self.unavailable:
             return None
         try:
-            found = self._rt.vectors.search_many(
-                self.space.collection, self._scope_id, queries.tolist(), shelves=shelves, limit=limit
-            )
+            found = self._search(queries, shelves, limit)
         except failures.OF_A_STORE as error:
             self.unavailable.append(error.code)
             return None
         except NotFound:
             self.lacks_collection = True
             return None
-        return [[memory_id for memory_id, _ in hits] for hits in found]
+        ordered = (sorted(hits, key=lambda hit: (-hit[1], hit[0].int)) for hits in found)
+        return [[memory_id for memory_id, _ in hits[:limit]] for hits in ordered]
+
+    def _search(
+        self, queries: NDArray[np.int8], shelves: Sequence[int], limit: int
+    ) -> list[list[tuple[UUID, float]]]:
+        """Qdrant puts equals in any order. So ask past the limit, to see all that tie with the last lead."""
+        search = partial(
+            self._rt.vectors.search_many, self.space.collection, self._scope_id, queries.tolist()
+        )
+        for extra in _PAST_THE_LIMIT:
+            found = search(shelves=shelves, limit=limit + extra)
+            if all(len(hits) < limit + extra or hits[-1][1] < hits[limit - 1][1] for hits in found):
+                break
+        return found
 
     def similarities(self, vectors: Sequence[bytes | None]) -> NDArray[np.float64]:
         """One row a text and one column a vector, with NaN where either is lacking."""

@@ -83,8 +83,15 @@ class SnapshotPool(Pool):
             return None
         if not len(self._searchable):
             return [[] for _ in queries]
-        seqs = self._snapshot.seqs[self._searchable]
-        return [seqs[_smallest(-self._cosines(query), limit)].tolist() for query in queries]
+        return [self._nearest(-self._cosines(query), limit) for query in queries]
+
+    def _nearest(self, distances: NDArray[np.float64], limit: int) -> Leads:
+        """Equals are in order of id, as `Dense` puts them."""
+        last = min(limit, len(distances)) - 1
+        within = distances <= np.partition(distances, last)[last]
+        rows = self._searchable[within]
+        order = np.lexsort((self._rows["id_start"][rows], distances[within]))
+        return list(self._snapshot.seqs[rows[order[:limit]]].tolist())
 
     def _cosines(self, query: NDArray[np.int8]) -> NDArray[np.float64]:
         """Up to a factor. Not by BLAS, whose threads spin on the cores that the application needs."""
@@ -114,8 +121,3 @@ class SnapshotPool(Pool):
         if not exact or self._lacks_the_past:
             super().add(found, around=around)
             self._candidates = None
-
-
-def _smallest(values: NDArray[np.float64], limit: int) -> NDArray[np.intp]:
-    some = values.argpartition(limit)[:limit] if limit < len(values) else np.arange(len(values))
-    return some[values[some].argsort(kind="stable")]

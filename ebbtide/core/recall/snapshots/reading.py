@@ -15,9 +15,17 @@ from ebbtide.core.recall.snapshots.snapshot import Arrays, Marked
 from ebbtide.core.scopes import View
 from ebbtide.stores.postgres import array
 
-_STATE = {"shelf": "i2", "is_turn": "?", "expires": "?", "expires_us": "i8", "term_count": "i4"}
+_STATE = {
+    "id_start": "u8",
+    "shelf": "i2",
+    "is_turn": "?",
+    "expires": "?",
+    "expires_us": "i8",
+    "term_count": "i4",
+}
 _ROW = np.dtype([*candidates.FEATURES.descr, *_STATE.items(), ("hidden", "?"), ("norm", "f4")], align=True)
 _SQL = FEATURES | {
+    "id_start": "substring(uuid_send(m.id) FOR 8)",
     "shelf": "m.shelf",
     "is_turn": "m.turn IS NOT NULL",
     "expires": "m.expires_at IS NOT NULL",
@@ -33,7 +41,18 @@ _SEND = {
     "b1": "boolsend",
 }
 
-_OF_ALL = ("seq", "group", "thread", "turn", "at", "importance", "confidence", "is_fact", "is_turn")
+_OF_ALL = (
+    "seq",
+    "id_start",
+    "group",
+    "thread",
+    "turn",
+    "at",
+    "importance",
+    "confidence",
+    "is_fact",
+    "is_turn",
+)
 # These are zero in a memory that is not unusual.
 _OF_UNUSUAL = (
     "helped",
@@ -55,7 +74,7 @@ _TERM = np.dtype([("length", "V4"), ("term", ">i8")])
 
 def _sent(names: Sequence[str], only: str = "true") -> str:
     """For each field, which is never null, the SQL for its values end to end."""
-    special = {"group": "", "expires_us": "timestamptz_send"}
+    special = {"id_start": "", "group": "", "expires_us": "timestamptz_send"}
     sends = {name: special[name] if name in special else _SEND[_ROW[name].str[1:]] for name in names}
     return ", ".join(
         f"string_agg({send}({_SQL[name]}), '') FILTER (WHERE {only}) AS of_{name}"
