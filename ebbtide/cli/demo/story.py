@@ -80,6 +80,8 @@ def _night(memory: ebbtide.Scope, cast: Cast) -> None:
     _chapter("3. The night", "It summarizes, lets working memory expire, and demotes what is over the cap.")
     while any(memory.list(kind="working")):
         time.sleep(0.1)
+    # A write that is still queued when the cap drops would demote the small talk, ahead of the night.
+    memory.settle()
     # A cap that leaves room for all but the small talk, and for the summary.
     memory.set_policy(hot_cap=len(list(memory.list(status="active"))) + 1 - len(OLD_SMALL_TALK))
     show(nights.report(memory.maintain()))
