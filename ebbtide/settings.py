@@ -10,6 +10,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ebbtide.errors import ConfigurationError
 
+# Each library reads its switch as it is imported, which may be much later. By then Temporal's threads are
+# reading the environment, and adding a variable under them can crash the process.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 
 def _folder(as_root: str, as_user: Path) -> Path:
     # Postgres will not run as root, and no other user can enter root's home.

@@ -1,6 +1,7 @@
 """Real servers for the whole run, one shared installation with a worker, and private ones on request."""
 
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +20,24 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("EBBTIDE_")]:
     if not name.startswith(("EBBTIDE_DOWNLOADS", "EBBTIDE_DETECTOR_BASE", "EBBTIDE_TEST_")):
         del os.environ[name]
+# boto3 must take nothing from the machine, and never ask an instance's metadata service.
+os.environ.pop("AWS_PROFILE", None)
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
+)
+# A test changes it with `os.putenv`, which is safe for a variable that exists.
+os.environ.setdefault("TZ", ":/etc/localtime")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def copied_environment():
+    """Tests change a copy, so a subprocess sees their changes only if it is given `env=os.environ`.
+
+    A worker's Temporal threads call `getenv` on every activation, without the GIL. Adding a variable to the real
+    environment can free the array that they are reading, and the test process then dies of a segmentation fault.
+    """
+    with mock.patch("os.environ", dict(os.environ)):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ class Installation:
         code, noted = hashlib.sha256(b"".join(map(Path.read_bytes, source))).hexdigest(), self.path / "code"
         if noted.exists() and noted.read_text() != code:
             self.stack.down()
-        with mock.patch.dict(os.environ, self._environment):
+        with mock.patch("os.environ", os.environ | self._environment):
             self.stack.up()
         asyncio.run(_pause_schedules(connection.resolve(home=self.path)))
         noted.write_text(code)

@@ -1,6 +1,5 @@
 """Text to vectors, by a local model or an OpenAI-compatible endpoint."""
 
-import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
@@ -86,7 +85,6 @@ class LocalEmbedder:
 
 
 def _onnx(graph: Path, threads: int) -> Encoder:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, at import.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

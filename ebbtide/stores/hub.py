@@ -23,7 +23,6 @@ class HubModel:
             folder = downloads / "models" / f"models--{self.name.replace('/', '--')}"
             if os.path.isfile(path := folder / "snapshots" / self.revision / file):
                 return path
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from huggingface_hub import errors, try_to_load_from_cache
 
         try:

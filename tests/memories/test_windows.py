@@ -1,6 +1,8 @@
+import os
 import time
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import permutations
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
@@ -70,24 +72,27 @@ def test_supersedes_goes_by_event_time_and_fits_a_backfill_into_the_chain(memory
     ]
 
 
-@pytest.mark.parametrize("machine_zone", ["UTC", "Pacific/Kiritimati", "America/St_Johns"])
-def test_one_instant_in_three_offsets_orders_the_same_on_any_machine(
-    memory, monkeypatch, request, machine_zone
-):
-    request.addfinalizer(time.tzset)
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", machine_zone)
-        time.tzset()
-        zones = [timezone(timedelta(hours=hours)) for hours in (14, -11, 5.5)]
-        for minute, zone in enumerate(zones):
-            memory.remember(
-                f"Gate {minute}", key="gate", at=(day(1) + timedelta(minutes=minute)).astimezone(zone)
-            )
+@pytest.fixture(params=["UTC", "Pacific/Kiritimati", "America/St_Johns"])
+def machine_zone(request):
+    os.putenv("TZ", request.param)
+    time.tzset()
+    yield request.param
+    os.putenv("TZ", os.environ["TZ"])
+    time.tzset()
 
-        assert memory.get(key="gate").text == "Gate 2"
-        for zone in zones:
-            moment = (day(1) + timedelta(seconds=90)).astimezone(zone)
-            assert [hit.text for hit in memory.recall("gate", as_of=moment)] == ["Gate 1"]
+
+def test_one_instant_in_three_offsets_orders_the_same_on_any_machine(memory, machine_zone):
+    assert day(1).astimezone().utcoffset() == day(1).astimezone(ZoneInfo(machine_zone)).utcoffset()
+    zones = [timezone(timedelta(hours=hours)) for hours in (14, -11, 5.5)]
+    for minute, zone in enumerate(zones):
+        memory.remember(
+            f"Gate {minute}", key="gate", at=(day(1) + timedelta(minutes=minute)).astimezone(zone)
+        )
+
+    assert memory.get(key="gate").text == "Gate 2"
+    for zone in zones:
+        moment = (day(1) + timedelta(seconds=90)).astimezone(zone)
+        assert [hit.text for hit in memory.recall("gate", as_of=moment)] == ["Gate 1"]
 
 
 def test_close_keeps_the_text_and_reopen_takes_it_back(memory):

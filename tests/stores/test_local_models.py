@@ -71,3 +71,36 @@ def test_after_a_download_the_models_need_no_hub():
 
     assert json.loads(run("ebbtide", "download", "--json"))["models"] == [SETTINGS.embedder, base.MODEL]
     assert base.MODEL in run("ebbtide.workers.prefetch", HF_HUB_OFFLINE="1")
+
+
+_WATCH_THE_ENVIRONMENT = """
+import os, sys
+from pathlib import Path
+
+def note(event, args):
+    if event == "os.putenv" and b"TELEMETRY" in args[0]:
+        print(args[0].decode())
+    elif event == "import" and args[0] in ("onnxruntime", "huggingface_hub"):
+        print(args[0])
+
+sys.addaudithook(note)
+import ebbtide.stores.tuned.network
+print("started")
+from ebbtide.settings import Settings
+from ebbtide.stores import embedder, hub
+embedder.open_embedder(Settings().embedder, None, Settings()).embed(["tea"])
+hub.HubModel("nobody/nothing").cached("config.json", Path())
+"""
+
+
+def test_telemetry_is_turned_off_before_its_libraries_load_and_not_under_a_running_worker(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    command = [sys.executable, "-c", _WATCH_THE_ENVIRONMENT]
+
+    assert subprocess.check_output(command, env=environment, cwd=tmp_path, text=True).split() == [
+        "ORT_DISABLE_TELEMETRY",
+        "HF_HUB_DISABLE_TELEMETRY",
+        "onnxruntime",
+        "started",
+        "huggingface_hub",
+    ]

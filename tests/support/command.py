@@ -36,7 +36,7 @@ class Command:
         structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
         try:
             with (
-                mock.patch.dict(os.environ, self._environment),
+                mock.patch("os.environ", os.environ | self._environment),
                 mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin))),
                 redirect_stdout(out),
                 redirect_stderr(err),

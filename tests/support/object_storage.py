@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from uuid import uuid4
 
 import boto3
-import pytest
 import rattler
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -95,15 +94,9 @@ def running(folder):
         *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
     ]
     with (
-        pytest.MonkeyPatch.context() as patch,
         (folder / "log").open("w") as log,
         subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server,
     ):
-        # boto3 must take nothing from the machine, and never ask an instance's metadata service.
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
-            patch.setenv(name, str(folder / "none"))
-        patch.delenv("AWS_PROFILE", raising=False)
         try:
             storage = ObjectStorage(ports[0])
             eventually(lambda: server.poll() is not None or storage._takes_writes())

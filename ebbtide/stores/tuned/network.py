@@ -1,6 +1,5 @@
 """Runs a shipped graph on the base weights plus its adapter, without PyTorch."""
 
-import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,8 @@ from ebbtide.settings import Settings
 from ebbtide.stores.tuned.base import POSITIONS, WORDS, base_file
 from ebbtide.stores.tuned.tokens import Tokens, Vocabulary
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, at import.
-import onnxruntime
+# isort: split
+import onnxruntime  # After the settings, which turn its telemetry off.
 
 # English against the likeliest language. Terse notes look like no language, and must still pass.
 MIN_ENGLISH_ODDS = 0.1
