@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import ebbtide
-from ebbtide.cli import main
+from tests.support.command import Command
 
 
 @pytest.fixture
@@ -48,19 +48,13 @@ def test_the_lower_of_two_wordings_is_a_duplicate_and_an_opposite_is_not(memory)
     assert (found[upper], found[lower], found[opposite.id]) == ([], [("duplicate", "same-meaning")], [])
 
 
-def test_the_command_marks_weak_slots_and_counts_as_no_use(shared, memory, monkeypatch, capsys):
+def test_the_command_marks_weak_slots_and_counts_as_no_use(shared, memory):
     answer, filler = memory.remember_many(
         {"text": text} for text in ("The cat is called [bold]Biscuit\x1b[2J", "Invoices are due monthly")
     )
     assert verdicts(memory, "What is the cat called?") == {answer.id: [], filler.id: [("weak", "poor-match")]}
-    for name, value in shared.options.items():
-        monkeypatch.setenv(f"EBBTIDE_{name.upper()}", str(value))
-    printed = []
-    for options in ([], ["--json"]):
-        capsys.readouterr()
-        with pytest.raises(SystemExit, match="0"):
-            main(["audit-context", "What is the cat called?", "--scope-id", memory.id, *options])
-        printed.append(capsys.readouterr().out)
+    command = ["audit-context", "What is the cat called?", "--scope-id", memory.id]
+    printed = [Command(shared)(*command, *options) for options in ([], ["--json"])]
     assert "1 of 2 slots sound: 0 stale, 0 duplicate, 1 weak." in printed[0]
     assert r"[bold]Biscuit\x1b[2J" in printed[0]
     assert [slot["hit"]["id"] for slot in json.loads(printed[1])] == [answer.id, filler.id]
